@@ -1,0 +1,117 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use tenon_model::LateItems;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ActorName {
+    Ledger,
+    Provisioner,
+    Disruption,
+    Lifecycle,
+    Pools,
+    Classes,
+    Prices,
+}
+
+impl ActorName {
+    pub const ALL: [Self; 7] =
+        [Self::Ledger, Self::Provisioner, Self::Disruption, Self::Lifecycle, Self::Pools, Self::Classes, Self::Prices];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ledger => "ledger",
+            Self::Provisioner => "provisioner",
+            Self::Disruption => "disruption",
+            Self::Lifecycle => "lifecycle",
+            Self::Pools => "pools",
+            Self::Classes => "classes",
+            Self::Prices => "prices",
+        }
+    }
+
+    pub fn default_mailbox_capacity(self) -> u32 {
+        match self {
+            Self::Ledger => 1024,
+            Self::Lifecycle => 256,
+            _ => 64,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LeaseConfig {
+    pub namespace: String,
+    pub name: String,
+    /// Unique to this process.
+    pub identity: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Planning {
+    /// On a thread of its own, so that a long plan delays no actor.
+    OffThread,
+    /// On the actors' thread, so that a simulation replays exactly.
+    Inline,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub cluster_name: String,
+    /// `None` asks EKS.
+    pub cluster_endpoint: Option<String>,
+    /// In base64. `None` takes the Kubernetes client's.
+    pub cluster_ca_bundle: Option<String>,
+    /// Ask EKS for the Kubernetes version, rather than the API server.
+    pub eks_control_plane: bool,
+    /// The Pricing API cannot be reached.
+    pub isolated_vpc: bool,
+    /// The share of an instance's memory that its kernel and hypervisor keep.
+    pub vm_memory_overhead: f64,
+    pub reserved_enis: u32,
+    pub ami_refresh: Duration,
+    pub subnet_refresh: Duration,
+    pub batch_idle: Duration,
+    pub batch_max: Duration,
+    /// From tainting a node to the consistent read that decides its removal.
+    pub settle: Duration,
+    pub late_items: LateItems,
+    /// How long after it registers a node may still gain late items.
+    pub late_item_timeout: Duration,
+    /// `None` acts without electing a leader.
+    pub lease: Option<LeaseConfig>,
+    pub mailbox_capacities: BTreeMap<ActorName, NonZeroU32>,
+    pub planning: Planning,
+    /// For generated names and jitter.
+    pub seed: u64,
+}
+
+impl Config {
+    pub fn new(cluster_name: impl Into<String>) -> Self {
+        Self {
+            cluster_name: cluster_name.into(),
+            cluster_endpoint: None,
+            cluster_ca_bundle: None,
+            eks_control_plane: false,
+            isolated_vpc: false,
+            vm_memory_overhead: 0.075,
+            reserved_enis: 0,
+            ami_refresh: Duration::from_secs(60),
+            subnet_refresh: Duration::from_secs(60),
+            batch_idle: Duration::from_secs(1),
+            batch_max: Duration::from_secs(10),
+            settle: Duration::from_secs(5),
+            late_items: LateItems::default(),
+            late_item_timeout: Duration::from_secs(300),
+            lease: None,
+            mailbox_capacities: BTreeMap::new(),
+            planning: Planning::OffThread,
+            seed: 0,
+        }
+    }
+
+    pub fn mailbox_capacity(&self, actor: ActorName) -> u32 {
+        self.mailbox_capacities.get(&actor).map_or(actor.default_mailbox_capacity(), |capacity| capacity.get())
+    }
+}

@@ -1,0 +1,94 @@
+use async_trait::async_trait;
+use tenon_ec2::wire::{
+    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
+    SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+};
+use tenon_model::{Price, Symbol};
+
+use super::NodeClassKind;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct CloudError {
+    pub failure: CloudFailure,
+    /// As AWS spells it, such as `InvalidInstanceID.NotFound`.
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CloudFailure {
+    /// AWS said no, and would again.
+    Refused,
+    Throttled,
+    /// A timeout, a broken connection, a 5xx or missing credentials. The call may have taken effect.
+    Unavailable,
+}
+
+impl CloudError {
+    pub fn new(failure: CloudFailure, code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { failure, code: code.into(), message: message.into() }
+    }
+}
+
+type Reply<T> = Result<T, CloudError>;
+
+/// One region of one AWS account, within Karpenter's stock IAM policy. A listing is whole or an error.
+#[async_trait]
+pub trait Cloud: Send + Sync {
+    /// Watches, a pool's `NodeClassReady`, and whether a pool or claim is Tenon's all follow from this.
+    fn supported_node_classes(&self) -> Vec<NodeClassKind>;
+
+    fn region(&self) -> &str;
+
+    async fn describe_cluster(&self, name: &str) -> Reply<EksCluster>;
+
+    /// HVM types for x86_64 and arm64.
+    async fn describe_instance_types(&self) -> Reply<Vec<InstanceShape>>;
+
+    async fn describe_offerings(&self) -> Reply<Vec<ZoneOffering>>;
+
+    /// Linux prices by instance type. Empty in a partition that has no Pricing API.
+    async fn on_demand_prices(&self) -> Reply<Vec<(Symbol, Price)>>;
+
+    /// A type and zone may appear more than once.
+    async fn spot_prices(&self) -> Reply<Vec<SpotPrice>>;
+
+    async fn describe_subnets(&self, filters: &[Filter]) -> Reply<Vec<Subnet>>;
+
+    async fn describe_security_groups(&self, filters: &[Filter]) -> Reply<Vec<SecurityGroup>>;
+
+    /// Available images, deprecated ones included. With no owners, those of any owner.
+    async fn describe_images(&self, owners: &[String], filters: &[Filter]) -> Reply<Vec<Image>>;
+
+    /// `None` only when SSM says that there is no such parameter.
+    async fn get_parameter(&self, name: &str) -> Reply<Option<String>>;
+
+    async fn get_instance_profile(&self, name: &str) -> Reply<Option<InstanceProfile>>;
+
+    async fn list_instance_profiles(&self, path_prefix: &str) -> Reply<Vec<InstanceProfile>>;
+
+    async fn create_instance_profile(&self, name: &str, path: &str, tags: &Tags) -> Reply<()>;
+
+    async fn add_role_to_instance_profile(&self, profile: &str, role: &str) -> Reply<()>;
+
+    async fn remove_role_from_instance_profile(&self, profile: &str, role: &str) -> Reply<()>;
+
+    async fn delete_instance_profile(&self, name: &str) -> Reply<()>;
+
+    /// The names of the templates that match.
+    async fn describe_launch_templates(&self, filters: &[Filter]) -> Reply<Vec<String>>;
+
+    async fn create_launch_template(&self, name: &str, template: &LaunchTemplate) -> Reply<()>;
+
+    async fn delete_launch_template(&self, name: &str) -> Reply<()>;
+
+    async fn create_fleet(&self, request: &FleetRequest) -> Reply<FleetReply>;
+
+    /// Terminated instances stay listed for a while, and new ones may not be listed yet.
+    async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>>;
+
+    async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()>;
+
+    async fn terminate_instance(&self, instance_id: &str) -> Reply<()>;
+}

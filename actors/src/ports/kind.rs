@@ -1,0 +1,58 @@
+use serde::de::DeserializeOwned;
+use tenon_api::NodeClass;
+use tenon_model::{ClassRef, Conditions, Meta};
+
+/// A kind of object in the API server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind {
+    /// Empty for the core group.
+    pub group: &'static str,
+    pub version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+}
+
+impl Kind {
+    pub const POD: Self = Self::v1("", "Pod", "pods");
+    pub const NODE: Self = Self::v1("", "Node", "nodes");
+    pub const NAMESPACE: Self = Self::v1("", "Namespace", "namespaces");
+    pub const SERVICE: Self = Self::v1("", "Service", "services");
+    pub const EVENT: Self = Self::v1("", "Event", "events");
+    pub const VOLUME: Self = Self::v1("", "PersistentVolume", "persistentvolumes");
+    pub const VOLUME_CLAIM: Self = Self::v1("", "PersistentVolumeClaim", "persistentvolumeclaims");
+    pub const STORAGE_CLASS: Self = Self::v1("storage.k8s.io", "StorageClass", "storageclasses");
+    pub const DAEMON_SET: Self = Self::v1("apps", "DaemonSet", "daemonsets");
+    pub const LEASE: Self = Self::v1("coordination.k8s.io", "Lease", "leases");
+    pub const NODE_POOL: Self = Self::v1("karpenter.sh", "NodePool", "nodepools");
+    pub const NODE_CLAIM: Self = Self::v1("karpenter.sh", "NodeClaim", "nodeclaims");
+
+    pub const fn v1(group: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { group, version: "v1", name, plural }
+    }
+
+    pub const fn of_class<C: NodeClass>() -> Self {
+        Self { group: C::GROUP, version: C::VERSION, name: C::KIND, plural: C::PLURAL }
+    }
+
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
+    }
+}
+
+/// A type of node class that a cloud can launch from. Only a type that carries status conditions can be named.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeClassKind {
+    pub kind: Kind,
+    pub(crate) read: fn(&str) -> serde_json::Result<(Meta, Conditions)>,
+}
+
+impl NodeClassKind {
+    pub fn of<C: NodeClass + DeserializeOwned>() -> Self {
+        let read = |json: &str| serde_json::from_str::<C>(json).map(|class| (class.identity(), class.conditions()));
+        Self { kind: Kind::of_class::<C>(), read }
+    }
+
+    pub(crate) fn covers(&self, class: &ClassRef) -> bool {
+        class.group == self.kind.group && class.kind == self.kind.name
+    }
+}

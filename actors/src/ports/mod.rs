@@ -1,0 +1,9 @@
+//! Everything outside the process. A method is about one API call, so that the simulator runs all the logic above.
+
+mod cloud;
+mod cluster;
+mod kind;
+
+pub use cloud::{Cloud, CloudError, CloudFailure};
+pub use cluster::{Cluster, ClusterError, Json, ListQuery, ObjectKey, Page, Part, Preconditions, WatchEvent};
+pub use kind::{Kind, NodeClassKind};

@@ -1,0 +1,158 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Labels, Requirements, Resources, Symbol, ValueSet, keys};
+
+/// Billionths of a dollar an hour, so that sums and comparisons are exact. Serialises as dollars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Price(pub u64);
+
+impl Price {
+    pub fn from_usd_per_hour(usd: f64) -> Self {
+        Self((usd * 1e9).round() as u64)
+    }
+
+    pub fn usd_per_hour(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+}
+
+impl std::iter::Sum for Price {
+    fn sum<I: Iterator<Item = Self>>(prices: I) -> Self {
+        Self(prices.fold(0, |sum, price| sum.saturating_add(price.0)))
+    }
+}
+
+impl fmt::Display for Price {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "${:.4}/h", self.usd_per_hour())
+    }
+}
+
+impl Serialize for Price {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.usd_per_hour())
+    }
+}
+
+/// In the order that a launch prefers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CapacityType {
+    Spot,
+    OnDemand,
+}
+
+impl CapacityType {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Spot => "spot",
+            Self::OnDemand => "on-demand",
+        }
+    }
+}
+
+/// An instance type as one node class would launch it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InstanceType {
+    pub name: Symbol,
+    /// The [`keys::OFFERING_LABELS`] that are the same in every zone and capacity type.
+    pub labels: Labels,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    /// Bare metal or accelerated, so used only when nothing else will do.
+    pub exotic: bool,
+}
+
+/// One instance type in one zone, bought one way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offering {
+    /// An index into [`Catalog::types`].
+    pub instance_type: usize,
+    pub zone: Symbol,
+    pub capacity_type: CapacityType,
+    pub price: Price,
+    /// The zone, its id and the capacity type.
+    pub labels: Labels,
+}
+
+/// Indexes into [`Catalog::offerings`]. Its first member is its cheapest.
+pub type OfferingSet = fixedbitset::FixedBitSet;
+
+/// Everything that one node class can launch.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Catalog {
+    types: Vec<InstanceType>,
+    offerings: Vec<Offering>,
+    by_name: BTreeMap<Symbol, usize>,
+}
+
+impl Catalog {
+    /// Offerings of a type that is not in `types` are dropped.
+    pub fn new(types: Vec<InstanceType>, mut offerings: Vec<Offering>) -> Self {
+        offerings.retain(|offering| offering.instance_type < types.len());
+        offerings.sort_by_cached_key(|o| (o.price, types[o.instance_type].name.clone(), o.zone.clone(), o.capacity_type));
+        let by_name = types.iter().enumerate().map(|(index, kind)| (kind.name.clone(), index)).collect();
+        Self { types, offerings, by_name }
+    }
+
+    /// Whether the choice of offering settles this label. One that it settles and does not have is absent.
+    pub fn decides(key: &str) -> bool {
+        keys::OFFERING_LABELS.contains(&key)
+    }
+
+    pub fn types(&self) -> &[InstanceType] {
+        &self.types
+    }
+
+    /// Cheapest first.
+    pub fn offerings(&self) -> &[Offering] {
+        &self.offerings
+    }
+
+    pub fn type_named(&self, name: &str) -> Option<&InstanceType> {
+        self.by_name.get(name).map(|index| &self.types[*index])
+    }
+
+    pub fn type_of(&self, offering: &Offering) -> &InstanceType {
+        &self.types[offering.instance_type]
+    }
+
+    pub fn label<'a>(&'a self, offering: &'a Offering, key: &str) -> Option<&'a Symbol> {
+        offering.labels.get(key).or_else(|| self.type_of(offering).labels.get(key))
+    }
+
+    pub fn members<'a>(&'a self, set: &'a OfferingSet) -> impl Iterator<Item = &'a Offering> {
+        set.ones().filter_map(|index| self.offerings.get(index))
+    }
+
+    pub fn select(&self, mut keep: impl FnMut(&Offering) -> bool) -> OfferingSet {
+        let mut set = OfferingSet::with_capacity(self.offerings.len());
+        set.extend(self.offerings.iter().enumerate().filter(|(_, offering)| keep(offering)).map(|(index, _)| index));
+        set
+    }
+
+    /// The offerings that meet every requirement on a label that the catalogue [decides](Self::decides).
+    pub fn matching(&self, requirements: &Requirements) -> OfferingSet {
+        let (of_offering, of_type): (Vec<_>, Vec<_>) = requirements
+            .iter()
+            .filter(|(key, _)| Self::decides(key))
+            .partition(|(key, _)| [keys::ZONE, keys::ZONE_ID, keys::CAPACITY_TYPE].contains(&key.as_str()));
+        let meets = |wanted: &[(&Symbol, &ValueSet)], labels: &Labels| {
+            wanted.iter().all(|(key, values)| values.allows(labels.get(key)))
+        };
+        let types: Vec<bool> = self.types.iter().map(|kind| meets(&of_type, &kind.labels)).collect();
+        self.select(|offering| types[offering.instance_type] && meets(&of_offering, &offering.labels))
+    }
+
+    /// For each resource, the most capacity that any of these offerings has.
+    pub fn largest_capacity(&self, set: &OfferingSet) -> Resources {
+        let mut largest = Resources::default();
+        for offering in self.members(set) {
+            largest.raise_to(&self.type_of(offering).capacity);
+        }
+        largest
+    }
+}

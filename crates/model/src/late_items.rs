@@ -1,0 +1,104 @@
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use glob::{MatchOptions, Pattern};
+
+use crate::{Labels, Needs, Resources, Symbol};
+
+/// Comma-separated globs, in which no wildcard matches `/`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Patterns(Vec<Pattern>);
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{pattern:?} is not a glob ({cause}); use names with *, ? or [a-z], separated by commas")]
+pub struct PatternError {
+    pattern: String,
+    cause: &'static str,
+}
+
+impl Patterns {
+    pub fn matches(&self, name: &str) -> bool {
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        self.0.iter().any(|pattern| pattern.matches_with(name, options))
+    }
+}
+
+impl FromStr for Patterns {
+    type Err = PatternError;
+
+    fn from_str(list: &str) -> Result<Self, PatternError> {
+        let parse = |text: &str| {
+            let refuse = |cause| PatternError { pattern: text.to_owned(), cause };
+            match text {
+                _ if text.contains("**") => Err(refuse("** would match /")),
+                _ if text.contains(char::is_whitespace) => Err(refuse("no name has a space")),
+                _ => Pattern::new(text).map_err(|error| refuse(error.msg)),
+            }
+        };
+        list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// Resources and labels that nodes gain some time after they boot, so that no catalogue can promise them.
+///
+/// A planned or starting node that lacks one is assumed to gain it. A node that has it is believed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LateItems {
+    pub resources: Patterns,
+    pub labels: Patterns,
+}
+
+impl LateItems {
+    /// CPU, memory, pods and ephemeral storage are never late, whatever the patterns say.
+    pub fn is_late_resource(&self, name: &str) -> bool {
+        use crate::keys::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
+        ![CPU, MEMORY, PODS, EPHEMERAL_STORAGE].contains(&name) && self.resources.matches(name)
+    }
+
+    /// Older configurations list label keys among the resources.
+    pub fn is_late_label(&self, key: &str) -> bool {
+        self.labels.matches(key) || self.resources.matches(key)
+    }
+
+    /// The late items that a pod depends on and a node does not have.
+    pub fn missing(&self, needs: &Needs, labels: &Labels, allocatable: &Resources) -> BTreeSet<Symbol> {
+        let resources = needs.requests.extended().map(|(name, _)| name);
+        let mut missing: BTreeSet<Symbol> =
+            resources.filter(|name| self.is_late_resource(name) && allocatable.get(name) == 0).map(Symbol::from).collect();
+        if !needs.node_terms.iter().any(|term| term.matches(labels)) {
+            let demanded = needs.node_terms.iter().flat_map(|term| term.iter()).filter(|(_, values)| !values.allows(None));
+            missing.extend(demanded.map(|(key, _)| key).filter(|key| self.is_late_label(key) && !labels.contains(key)).cloned());
+        }
+        missing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wildcard_stays_on_its_side_of_the_slash() {
+        let patterns: Patterns = " devices.kubevirt.io/kvm, ,tsc.io/frequency-*,vendor*,".parse().unwrap();
+        for name in ["devices.kubevirt.io/kvm", "tsc.io/frequency-2999", "vendor.io"] {
+            assert!(patterns.matches(name), "{name}");
+        }
+        for name in ["devices.kubevirt.io/kvm2", "tsc.io/frequency-1/x", "vendor.io/gpu", ""] {
+            assert!(!patterns.matches(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_pattern_is_named() {
+        for list in ["ok,a[", "ok,a/**", "ok,a b"] {
+            assert_eq!(list.parse::<Patterns>().unwrap_err().pattern, list[3..]);
+        }
+    }
+
+    #[test]
+    fn resource_patterns_cover_labels_but_not_the_other_way_round() {
+        let late = LateItems { resources: "a/*,*".parse().unwrap(), labels: "b/*".parse().unwrap() };
+        assert!(late.is_late_label("a/x") && late.is_late_label("b/x") && late.is_late_resource("a/x"));
+        assert!(!late.is_late_resource("b/x") && !late.is_late_resource("cpu"));
+    }
+}

@@ -1,0 +1,36 @@
+//! Compact values for everything that Tenon decides on. Nothing here knows the API server's or AWS's formats.
+
+mod catalog;
+mod claim;
+mod condition;
+pub mod keys;
+mod labels;
+mod late_items;
+mod meta;
+mod node;
+mod pod;
+mod pool;
+mod quantity;
+mod requirement;
+mod resources;
+mod symbol;
+mod taint;
+mod volume;
+
+pub use catalog::{CapacityType, Catalog, InstanceType, Offering, OfferingSet, Price};
+pub use claim::Claim;
+pub use condition::{Condition, Conditions, Truth, condition_types};
+pub use labels::Labels;
+pub use late_items::{LateItems, PatternError, Patterns};
+pub use meta::{Meta, OwnerReference, Uid, Version, after, whole_seconds};
+pub use node::Node;
+pub use pod::{
+    AffinityTerm, DaemonSet, HostPort, Needs, Owner, Pod, Protection, SharedNeeds, SpreadRule, Unsupported,
+};
+pub use pool::{Allowance, Budget, ClassRef, DisruptionReason, Limits, Pool};
+pub use quantity::{Quantity, QuantityError};
+pub use requirement::{Operator, RequirementError, Requirements, ValueSet};
+pub use resources::Resources;
+pub use symbol::Symbol;
+pub use taint::{Effect, Taint, Toleration};
+pub use volume::{StorageClass, Volume, VolumeClaim};

@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use tenon_model::{
+    Catalog, DaemonSet, Labels, LateItems, OfferingSet, Pod, Pool, Requirements, Resources, Symbol, Taint, Uid,
+};
+
+/// The cluster at one moment. It shares its pods and catalogues with their owner, so taking one copies little.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// The pools that may launch.
+    pub supplies: Vec<Supply>,
+    pub hosts: Vec<Host>,
+    pub daemon_sets: Vec<Arc<DaemonSet>>,
+    pub namespaces: BTreeMap<Symbol, Labels>,
+    /// The pods to find room for. One that has a `node` is about to be evicted from a host that is closed.
+    pub pending: Vec<Arc<Pod>>,
+    /// Pending pods that may go on a host, but for which nothing is launched, and why.
+    pub no_launch: BTreeMap<Uid, String>,
+    pub late_items: LateItems,
+}
+
+#[derive(Clone, Debug)]
+pub struct Supply {
+    pub pool: Arc<Pool>,
+    pub catalog: Arc<Catalog>,
+    /// The offerings that are not known to be out of capacity.
+    pub available: OfferingSet,
+    /// What counts against the pool's limits, `nodes` included.
+    pub in_use: Resources,
+}
+
+/// A node keeps its claim's name from before it exists until it is gone.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HostId {
+    Claim(Symbol),
+    /// A Node with no claim.
+    Node(Symbol),
+}
+
+impl fmt::Display for HostId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Claim(name) => write!(f, "nodeclaim/{name}"),
+            Self::Node(name) => write!(f, "node/{name}"),
+        }
+    }
+}
+
+pub type PodsByUid = BTreeMap<Uid, Arc<Pod>>;
+
+/// A node that exists or is on its way, as it will be once it has started.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub id: HostId,
+    /// Always has a hostname, which is made up until the Node exists.
+    pub labels: Labels,
+    /// Until the launch: what is known about the labels that it has yet to settle.
+    pub undecided: Requirements,
+    /// Without those that it sheds as it starts.
+    pub taints: Vec<Taint>,
+    /// Until the launch: only what the claim asks for.
+    pub allocatable: Resources,
+    /// Every bound pod that has not finished, daemon pods included.
+    pub pods: Arc<PodsByUid>,
+    /// Pods that are promised room here. They count as if they were bound.
+    pub nominated: Vec<Arc<Pod>>,
+    /// False when it is leaving, cordoned or broken: it takes no more pods.
+    pub open: bool,
+    /// Being deleted. Its workload pods will not count towards any topology for long.
+    pub leaving: bool,
+    /// It may still gain [`LateItems`].
+    pub starting: bool,
+}
