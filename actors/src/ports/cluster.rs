@@ -107,6 +107,9 @@ pub trait Cluster: Send + Sync {
 
     async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError>;
 
+    /// As `delete`, with `gracePeriodSeconds: 0`: how a kubelet confirms that a terminating pod has stopped.
+    async fn delete_at_once(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError>;
+
     /// A PodDisruptionBudget refuses with status 429.
     async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError>;
 }
