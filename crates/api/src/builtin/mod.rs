@@ -1,0 +1,18 @@
+//! Reads Kubernetes' own objects into model values.
+//!
+//! Each reader parses only the fields that Tenon uses. A pod that could not be read would leave its node looking
+//! empty, so a value that a later Kubernetes adds is given its most cautious meaning rather than refused.
+
+mod json;
+mod needs;
+mod node;
+mod pod;
+mod requests;
+mod selector;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+pub use node::{namespace_labels, node};
+pub use pod::{daemon_set, pod};
+pub use storage::{storage_class, volume, volume_claim};

@@ -1,0 +1,60 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use tenon_model::{Labels, Node, Taint, keys};
+
+use super::json::{Condition, List, OrZero, ResourceList, Text};
+use crate::read_meta;
+
+#[derive(Deserialize)]
+struct NodeObject {
+    metadata: OrZero<ObjectMeta>,
+    spec: OrZero<NodeSpec>,
+    status: OrZero<NodeStatus>,
+}
+
+#[derive(Default, Deserialize)]
+struct NodeSpec {
+    /// Read strictly, because the list is written back whole.
+    taints: List<Taint>,
+    #[serde(rename = "providerID")]
+    provider_id: Text,
+    unschedulable: OrZero<bool>,
+}
+
+#[derive(Default, Deserialize)]
+struct NodeStatus {
+    capacity: ResourceList,
+    allocatable: ResourceList,
+    conditions: List<Condition>,
+}
+
+pub fn node(json: &str) -> serde_json::Result<Node> {
+    let NodeObject { metadata, spec: OrZero(spec), status } = serde_json::from_str(json)?;
+    let stored = || metadata.labels.iter().flatten().map(|(key, value)| (key.as_str(), value));
+    let annotation = |key| metadata.annotations.as_ref()?.get(key);
+    Ok(Node {
+        meta: read_meta(&metadata),
+        // Pods' needs use stable names only. The stored labels come last, and so win.
+        labels: stored().map(|(key, value)| (keys::stable_name(key), value)).chain(stored()).collect(),
+        taints: spec.taints.0,
+        provider_id: spec.provider_id.unless_empty(),
+        ready: status.conditions.iter().any(|condition| condition.kind.is("Ready") && condition.status.is("True")),
+        cordoned: *spec.unschedulable,
+        capacity: status.capacity.resources(),
+        allocatable: status.allocatable.resources(),
+        do_not_disrupt: annotation(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true"),
+        command_record: annotation(keys::COMMAND_RECORD).cloned(),
+    })
+}
+
+#[derive(Deserialize)]
+struct NamespaceObject {
+    metadata: OrZero<ObjectMeta>,
+}
+
+pub fn namespace_labels(json: &str) -> serde_json::Result<Labels> {
+    let NamespaceObject { metadata } = serde_json::from_str(json)?;
+    let stored = metadata.labels.iter().flatten().map(|(key, value)| (key.as_str(), value));
+    // The API server adds this label, so a namespace from a file lacks it.
+    Ok(stored.chain(metadata.name.iter().map(|name| ("kubernetes.io/metadata.name", name))).collect())
+}

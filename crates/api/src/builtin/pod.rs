@@ -1,0 +1,146 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+use tenon_model::{DaemonSet, Effect, Owner, Pod, Protection, Symbol, Toleration, Version, after};
+
+use super::json::{Condition, List, OrZero, Text, TextMap};
+use super::needs::{PodSpec, Role};
+use super::requests::ContainerStatus;
+
+#[derive(Default, Deserialize)]
+struct PodObject {
+    metadata: OrZero<Metadata>,
+    spec: OrZero<PodSpec>,
+    status: OrZero<PodStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: Text,
+    namespace: Text,
+    uid: Text,
+    resource_version: Text,
+    deletion_timestamp: Option<Timestamp>,
+    labels: TextMap,
+    annotations: OrZero<Annotations>,
+    owner_references: List<OwnerReference>,
+}
+
+impl Metadata {
+    fn namespace(&self) -> Symbol {
+        self.namespace.unless_empty().unwrap_or_else(|| "default".into())
+    }
+
+    fn owner(&self) -> Owner {
+        let known = |owner: &OwnerReference| match (owner.api_version.as_str(), owner.kind.as_str()) {
+            ("apps/v1", "DaemonSet") => Some(Owner::DaemonSet(owner.name.symbol())),
+            ("apps/v1", "StatefulSet") => Some(Owner::StatefulSet),
+            ("v1", "Node") => Some(Owner::Node),
+            _ => None,
+        };
+        self.owner_references.iter().find_map(known).unwrap_or_default()
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "karpenter.sh/do-not-disrupt")]
+    do_not_disrupt: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OwnerReference {
+    api_version: Text,
+    kind: Text,
+    name: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodStatus {
+    phase: Text,
+    nominated_node_name: Text,
+    start_time: Option<Timestamp>,
+    conditions: List<Condition>,
+    pub container_statuses: List<ContainerStatus>,
+    pub init_container_statuses: List<ContainerStatus>,
+}
+
+impl PodStatus {
+    pub fn has_condition(&self, kind: &str, reason: &str) -> bool {
+        self.conditions.iter().any(|condition| condition.kind.is(kind) && condition.reason.is(reason))
+    }
+}
+
+pub fn pod(json: &str) -> serde_json::Result<Pod> {
+    let PodObject { metadata, spec, status } = serde_json::from_str(json)?;
+    let labels = metadata.labels.labels();
+    let owner = metadata.owner();
+    let role = if matches!(owner, Owner::DaemonSet(_)) { Role::DaemonPod } else { Role::Workload };
+    Ok(Pod {
+        name: metadata.name.as_str().into(),
+        uid: metadata.uid.as_str().into(),
+        version: metadata.resource_version.parse().map(Version).unwrap_or_default(),
+        needs: spec.needs(role, metadata.namespace(), &labels, &status).into(),
+        labels,
+        owner,
+        node: spec.node_name.unless_empty(),
+        heading_to: status.nominated_node_name.unless_empty(),
+        unschedulable: status.has_condition("PodScheduled", "Unschedulable"),
+        finished: status.phase.is("Succeeded") || status.phase.is("Failed"),
+        deleted_at: metadata.deletion_timestamp,
+        protection: protection(&metadata.annotations.do_not_disrupt, status.start_time),
+        critical: matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical"),
+        volume_claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),
+    })
+}
+
+fn protection(annotation: &str, started: Option<Timestamp>) -> Protection {
+    match annotation {
+        "" => Protection::None,
+        "true" => Protection::Always,
+        text => match text.parse::<kube::core::Duration>().ok().filter(|span| !span.is_negative()).map(Into::into) {
+            None | Some(std::time::Duration::ZERO) => Protection::None,
+            Some(span) => started.map_or(Protection::Always, |start| Protection::Until(after(start, span))),
+        },
+    }
+}
+
+#[derive(Deserialize)]
+struct DaemonSetObject {
+    metadata: OrZero<Metadata>,
+    spec: OrZero<DaemonSetSpec>,
+}
+
+#[derive(Default, Deserialize)]
+struct DaemonSetSpec {
+    template: OrZero<PodObject>,
+}
+
+pub fn daemon_set(json: &str) -> serde_json::Result<DaemonSet> {
+    let DaemonSetObject { metadata, spec } = serde_json::from_str(json)?;
+    let template = &spec.template;
+    let labels = template.metadata.labels.labels();
+    let mut needs = template.spec.needs(Role::DaemonTemplate, metadata.namespace(), &labels, &PodStatus::default());
+    needs.tolerations.extend(daemon_tolerations(*template.spec.host_network));
+    Ok(DaemonSet { name: metadata.name.symbol(), labels, needs: needs.into() })
+}
+
+/// What the DaemonSet controller adds to each of its pods.
+fn daemon_tolerations(host_network: bool) -> impl Iterator<Item = Toleration> {
+    let conditions = [
+        ("not-ready", Effect::NoExecute),
+        ("unreachable", Effect::NoExecute),
+        ("disk-pressure", Effect::NoSchedule),
+        ("memory-pressure", Effect::NoSchedule),
+        ("pid-pressure", Effect::NoSchedule),
+        ("unschedulable", Effect::NoSchedule),
+    ];
+    let network = host_network.then_some(("network-unavailable", Effect::NoSchedule));
+    conditions.into_iter().chain(network).map(|(condition, effect)| Toleration {
+        key: Some(format!("node.kubernetes.io/{condition}").into()),
+        value: None,
+        effect: Some(effect),
+    })
+}

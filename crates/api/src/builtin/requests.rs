@@ -1,0 +1,102 @@
+//! A pod's requests, as kube-scheduler adds them up.
+
+use serde::Deserialize;
+use tenon_model::{Resources, keys};
+
+use super::json::{List, OrZero, ResourceList, Text};
+use super::needs::PodSpec;
+use super::pod::PodStatus;
+
+#[derive(Default, Deserialize)]
+pub struct Demands {
+    requests: ResourceList,
+    limits: ResourceList,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Container {
+    name: Text,
+    resources: OrZero<Demands>,
+    restart_policy: Text,
+    pub ports: List<Port>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Port {
+    pub container_port: OrZero<u16>,
+    pub host_port: OrZero<u16>,
+    #[serde(rename = "hostIP")]
+    pub host_ip: Text,
+    pub protocol: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContainerStatus {
+    name: Text,
+    resources: Option<Demands>,
+    allocated_resources: ResourceList,
+}
+
+impl Container {
+    /// Of an init container: whether it keeps running beside the others.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy.is("Always")
+    }
+
+    /// The API server fills in absent requests from limits, but only in pods, not in templates.
+    fn requested(&self) -> Resources {
+        self.resources.limits.amounts().chain(self.resources.requests.amounts()).collect()
+    }
+
+    /// While it is resized in place, a container holds the larger of its old and new sizes.
+    fn held(&self, status: &PodStatus) -> Resources {
+        let mut statuses = status.container_statuses.iter().chain(status.init_container_statuses.iter());
+        let Some(ContainerStatus { resources: Some(running), allocated_resources, .. }) =
+            statuses.find(|found| found.name.is(&self.name))
+        else {
+            return self.requested();
+        };
+        let mut held = running.requests.resources();
+        held.raise_to(&allocated_resources.resources());
+        if !status.has_condition("PodResizePending", "Infeasible") {
+            held.raise_to(&self.requested());
+        }
+        held
+    }
+}
+
+pub fn total(spec: &PodSpec, status: &PodStatus) -> Resources {
+    let mut total = Resources::default();
+    let mut peak_of_init = Resources::default();
+    for container in spec.init_containers.iter() {
+        if container.is_sidecar() {
+            total += &container.held(status);
+        } else {
+            let mut with_earlier_sidecars = container.requested();
+            with_earlier_sidecars += &total;
+            peak_of_init.raise_to(&with_earlier_sidecars);
+        }
+    }
+    for container in spec.containers.iter() {
+        total += &container.held(status);
+    }
+    total.raise_to(&peak_of_init);
+
+    let is_huge_page = |name: &str| name.starts_with("hugepages-");
+    let is_pod_level = |name: &str| name == keys::CPU || name == keys::MEMORY || is_huge_page(name);
+    for (name, limit) in spec.resources.limits.amounts().filter(|(name, _)| is_pod_level(name)) {
+        if is_huge_page(name) || total.get(name) == 0 {
+            total.set(name, limit);
+        }
+    }
+    for (name, request) in spec.resources.requests.amounts().filter(|(name, _)| is_pod_level(name)) {
+        total.set(name, request);
+    }
+
+    total += &spec.overhead.resources();
+    total.pods = 1;
+    total
+}
