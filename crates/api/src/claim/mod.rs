@@ -1,0 +1,9 @@
+//! The NodeClaim resource. The comments on its types and fields become the descriptions in its CRD.
+
+mod create;
+mod read;
+mod spec;
+
+pub use create::new_claim;
+pub use read::read_claim;
+pub use spec::NodeClaim;

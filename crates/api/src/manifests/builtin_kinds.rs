@@ -1,0 +1,52 @@
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tenon_model::Quantity;
+
+use super::kinds::{Verdict, unknown_field, verdict};
+use crate::problem::Problem;
+use crate::spec_reader::{join, read_noting_unknown};
+
+/// The fields, of any checked kind, that map resource names to quantities.
+const RESOURCE_LISTS: [&str; 5] = ["requests", "limits", "overhead", "capacity", "allocatable"];
+
+pub fn admit<K: DeserializeOwned>(object: &mut Value) -> Verdict {
+    let (_, unknown) = read_noting_unknown::<K, _>(&*object).map_err(|error| vec![Problem::from(error)])?;
+    // Nobody types a status, and one dumped from a newer cluster has more fields.
+    let mut problems: Vec<_> =
+        unknown.into_iter().filter(|field| !field.starts_with("status.")).map(unknown_field).collect();
+    admit_quantities(object, "", "", &mut problems);
+    verdict(problems)
+}
+
+/// k8s-openapi takes any text as a quantity. `name` is the last part of `path`.
+fn admit_quantities(value: &mut Value, path: &str, name: &str, problems: &mut Vec<Problem>) {
+    match value {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                let is_quantity = RESOURCE_LISTS.contains(&name)
+                    || matches!((name, key.as_str()), ("emptyDir", "sizeLimit") | ("resourceFieldRef", "divisor"));
+                if is_quantity {
+                    problems.extend(admit_quantity(field).err().map(|reason| Problem::new(join(path, key), reason)));
+                } else if field.is_object() || field.is_array() {
+                    admit_quantities(field, &join(path, key), key, problems);
+                }
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                admit_quantities(item, &format!("{path}[{index}]"), "", problems);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Leaves the quantity as text, which is how the API server stores it.
+fn admit_quantity(value: &mut Value) -> Result<(), String> {
+    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    if text.parse::<Quantity>().map_err(|error| error.to_string())?.millis() < 0 {
+        return Err(format!("{text} is negative"));
+    }
+    *value = text.into();
+    Ok(())
+}

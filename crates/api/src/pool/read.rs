@@ -1,0 +1,87 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+use tenon_model::{Allowance, Budget, Labels, Limits, Pool, keys};
+
+use super::check::check_pool;
+use super::hash::POOL_HASH_VERSION;
+use super::spec::{self, NodePoolSpec, NodePoolStatus, Template};
+use crate::duration::read_duration;
+use crate::hash::Digest;
+use crate::parts::{ClassOnly, read_amounts, read_reported};
+use crate::problem::Problem;
+use crate::read_meta;
+use crate::requirements::read_requirements;
+use crate::spec_reader::read_noting_unknown;
+
+#[derive(Deserialize)]
+struct Stored {
+    metadata: ObjectMeta,
+    spec: Value,
+    #[serde(default)]
+    status: Value,
+}
+
+/// Fails only if the metadata or the class reference cannot be read. Any other fault is the pool's `problem`.
+pub fn read_pool(json: &str) -> serde_json::Result<Pool> {
+    let Stored { metadata, spec, status } = serde_json::from_str(json)?;
+    let class = ClassOnly::deserialize(&spec["template"]["spec"])?.node_class_ref;
+    // The controller rewrites a pool's status, so nothing is lost with one that cannot be read.
+    let status = NodePoolStatus::deserialize(status).unwrap_or_default();
+    let meta = read_meta(&metadata);
+    let class_label = format!("{}/{}", class.group, class.kind.to_lowercase());
+    let mut pool = Pool {
+        labels: Labels::default().with(keys::NODE_POOL, meta.name.clone()).with(class_label, &class.name),
+        meta,
+        class: (&class).into(),
+        conditions: status.conditions,
+        reported_resources: read_reported(&status.resources),
+        reported_class_generation: status.node_class_observed_generation.unwrap_or_default(),
+        ..Pool::default()
+    };
+    pool.problem = read_spec(&spec, &mut pool).err().map(|problem| problem.to_string());
+    Ok(pool)
+}
+
+/// Fills in the pool as far as the first field that cannot be read, and then judges it.
+fn read_spec(stored: &Value, pool: &mut Pool) -> Result<(), Problem> {
+    let (spec, unknown) =
+        read_noting_unknown::<NodePoolSpec, _>(stored).map_err(|error| Problem::from(error).within("spec"))?;
+    read_template(&spec.template, pool)?;
+    pool.weight = spec.weight.unwrap_or_default();
+    let limits = read_amounts("spec.limits", &spec.limits).map(|limit| limit.map(|(name, most)| (name.into(), most)));
+    pool.limits = Limits(limits.collect::<Result<_, _>>()?);
+    pool.budgets = spec.disruption.budgets.iter().enumerate().map(read_budget).collect::<Result<_, _>>()?;
+    pool.consolidate_after = read_duration("spec.disruption.consolidateAfter", &spec.disruption.consolidate_after)?;
+    match unknown.first() {
+        Some(field) => Err(Problem::unsupported(field).within("spec")),
+        None => check_pool(&pool.meta.name, &spec, &pool.requirements),
+    }
+}
+
+fn read_template(template: &Template, pool: &mut Pool) -> Result<(), Problem> {
+    let Template { metadata, spec } = template;
+    let labels: Labels = metadata.labels.iter().flatten().map(|(key, value)| (keys::stable_name(key), value)).collect();
+    pool.labels = labels.merged(&pool.labels);
+    pool.annotations = Labels::from_iter(metadata.annotations.iter().flatten())
+        .with(keys::POOL_HASH, template.digest().to_string())
+        .with(keys::POOL_HASH_VERSION, POOL_HASH_VERSION);
+    pool.taints = spec.taints.clone().unwrap_or_default();
+    pool.startup_taints = spec.startup_taints.clone().unwrap_or_default();
+    pool.expire_after = Some(spec.expire_after.clone());
+    pool.termination_grace_period = spec.termination_grace_period.clone();
+    pool.requirements =
+        read_requirements(&spec.requirements).map_err(|problem| problem.within("spec.template.spec"))?;
+    Ok(())
+}
+
+/// A schedule is not acted on: its budget applies at all times, which never allows more than the user meant to.
+fn read_budget((index, budget): (usize, &spec::Budget)) -> Result<Budget, Problem> {
+    let allowance = match budget.nodes.strip_suffix('%') {
+        Some(percent) => percent.parse().map(Allowance::Percent),
+        None => budget.nodes.parse().map(Allowance::Nodes),
+    };
+    let allowance =
+        allowance.map_err(|error| Problem::new(format!("spec.disruption.budgets[{index}].nodes"), error))?;
+    Ok(Budget { allowance, reasons: budget.reasons.clone().unwrap_or_default() })
+}
