@@ -113,7 +113,11 @@ impl<E: Send> Mailbox<E> {
         // Fails only on a closed semaphore, and this one is never closed.
         if let Ok(permit) = self.room.clone().acquire_owned().await {
             self.meter.depth.inc();
-            self.recipient.do_send(Letter { event, offered, slot: Slot { meter: self.meter.clone(), _permit: permit } });
+            self.recipient.do_send(Letter {
+                event,
+                offered,
+                slot: Slot { meter: self.meter.clone(), _permit: permit },
+            });
         }
     }
 

@@ -1,0 +1,9 @@
+//! loom models. Each races a few senders against the shipped ledger, in every order that their messages can arrive.
+
+#![cfg(test)]
+
+mod budget;
+mod explore;
+mod fixture;
+mod launch;
+mod nomination;

@@ -52,6 +52,11 @@ impl NodeClassKind {
         Self { kind: Kind::of_class::<C>(), read }
     }
 
+    /// The label that names a node's class.
+    pub(crate) fn label(&self) -> String {
+        format!("{}/{}", self.kind.group, self.kind.name.to_lowercase())
+    }
+
     pub(crate) fn covers(&self, class: &ClassRef) -> bool {
         class.group == self.kind.group && class.kind == self.kind.name
     }

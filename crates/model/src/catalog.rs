@@ -93,7 +93,8 @@ impl Catalog {
     /// Offerings of a type that is not in `types` are dropped.
     pub fn new(types: Vec<InstanceType>, mut offerings: Vec<Offering>) -> Self {
         offerings.retain(|offering| offering.instance_type < types.len());
-        offerings.sort_by_cached_key(|o| (o.price, types[o.instance_type].name.clone(), o.zone.clone(), o.capacity_type));
+        offerings
+            .sort_by_cached_key(|o| (o.price, types[o.instance_type].name.clone(), o.zone.clone(), o.capacity_type));
         let by_name = types.iter().enumerate().map(|(index, kind)| (kind.name.clone(), index)).collect();
         Self { types, offerings, by_name }
     }

@@ -63,11 +63,16 @@ impl LateItems {
     /// The late items that a pod depends on and a node does not have.
     pub fn missing(&self, needs: &Needs, labels: &Labels, allocatable: &Resources) -> BTreeSet<Symbol> {
         let resources = needs.requests.extended().map(|(name, _)| name);
-        let mut missing: BTreeSet<Symbol> =
-            resources.filter(|name| self.is_late_resource(name) && allocatable.get(name) == 0).map(Symbol::from).collect();
+        let mut missing: BTreeSet<Symbol> = resources
+            .filter(|name| self.is_late_resource(name) && allocatable.get(name) == 0)
+            .map(Symbol::from)
+            .collect();
         if !needs.node_terms.iter().any(|term| term.matches(labels)) {
-            let demanded = needs.node_terms.iter().flat_map(|term| term.iter()).filter(|(_, values)| !values.allows(None));
-            missing.extend(demanded.map(|(key, _)| key).filter(|key| self.is_late_label(key) && !labels.contains(key)).cloned());
+            let demanded =
+                needs.node_terms.iter().flat_map(|term| term.iter()).filter(|(_, values)| !values.allows(None));
+            missing.extend(
+                demanded.map(|(key, _)| key).filter(|key| self.is_late_label(key) && !labels.contains(key)).cloned(),
+            );
         }
         missing
     }

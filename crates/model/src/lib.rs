@@ -24,9 +24,7 @@ pub use labels::Labels;
 pub use late_items::{LateItems, PatternError, Patterns};
 pub use meta::{Meta, OwnerReference, Uid, Version, after, whole_seconds};
 pub use node::Node;
-pub use pod::{
-    AffinityTerm, DaemonSet, HostPort, Needs, Owner, Pod, Protection, SharedNeeds, SpreadRule, Unsupported,
-};
+pub use pod::{AffinityTerm, DaemonSet, HostPort, Needs, Owner, Pod, Protection, SharedNeeds, SpreadRule, Unsupported};
 pub use pool::{Allowance, Budget, ClassRef, DisruptionReason, Limits, Pool};
 pub use quantity::{Quantity, QuantityError};
 pub use requirement::{Operator, RequirementError, Requirements, ValueSet};

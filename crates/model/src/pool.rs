@@ -75,7 +75,8 @@ pub struct Pool {
 impl Pool {
     /// How many of `nodes` may be disrupted at once for this reason. Percentages round up.
     pub fn allowed_disruptions(&self, reason: DisruptionReason, nodes: usize) -> usize {
-        let applying = self.budgets.iter().filter(|budget| budget.reasons.is_empty() || budget.reasons.contains(&reason));
+        let applying =
+            self.budgets.iter().filter(|budget| budget.reasons.is_empty() || budget.reasons.contains(&reason));
         let sizes = applying.map(|budget| match budget.allowance {
             Allowance::Nodes(count) => count,
             Allowance::Percent(percent) => nodes.saturating_mul(percent).div_ceil(100),

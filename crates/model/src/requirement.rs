@@ -32,7 +32,10 @@ pub struct ValueSet {
 enum Present {
     Only(BTreeSet<Symbol>),
     /// With bounds, which are inclusive, only whole numbers are in the set.
-    AllBut { excluded: BTreeSet<Symbol>, bounds: Option<(i64, i64)> },
+    AllBut {
+        excluded: BTreeSet<Symbol>,
+        bounds: Option<(i64, i64)>,
+    },
 }
 
 impl ValueSet {

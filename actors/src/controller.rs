@@ -1,0 +1,122 @@
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tracing::warn;
+
+use crate::launcher::{self, Shortages};
+use crate::lease::Election;
+use crate::ledger::{Ledger, LedgerActor, LedgerHandle};
+use crate::mailbox::MailboxMetrics;
+use crate::ports::{Cloud, Cluster};
+use crate::recorder::{EventWriter, Recorder};
+use crate::services::Services;
+use crate::shell::Unstarted;
+use crate::{ActorName, Clock, Config, disruption, feeds, lifecycle, pools, provisioner};
+
+/// One replica of Tenon.
+pub struct Controller {
+    services: Services,
+    ledger: Unstarted<LedgerActor>,
+    events: EventWriter,
+    unlisted: watch::Sender<Option<usize>>,
+}
+
+/// Whether a replica has seen the whole cluster. A standby is ready too.
+#[derive(Clone)]
+pub struct Readiness(watch::Receiver<Option<usize>>);
+
+impl Readiness {
+    pub fn is_ready(&self) -> bool {
+        *self.0.borrow() == Some(0)
+    }
+}
+
+impl Controller {
+    pub fn new(
+        config: Config,
+        cluster: Arc<dyn Cluster>,
+        cloud: Arc<dyn Cloud>,
+        clock: Clock,
+        registry: &mut Registry,
+    ) -> Self {
+        let mailboxes = MailboxMetrics::register(registry);
+        // A standby reports the capacities of the actors that it would run, too.
+        for actor in ActorName::ALL {
+            mailboxes.meter(actor, &config);
+        }
+        let ledger = Unstarted::new(mailboxes.meter(ActorName::Ledger, &config), clock);
+        let (recorder, events) = Recorder::new(clock);
+        let (handle, shortages) = (LedgerHandle(ledger.mailbox()), Shortages::default());
+        let services = Services { cluster, cloud, config, clock, ledger: handle, recorder, shortages, mailboxes };
+        Self { services, ledger, events, unlisted: watch::Sender::new(None) }
+    }
+
+    pub fn readiness(&self) -> Readiness {
+        Readiness(self.unlisted.subscribe())
+    }
+
+    /// Runs every actor inside this one future, until `shutdown`. Dropping it is as abrupt as a crash.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let Self { services, ledger, events, unlisted } = self;
+        let classes = services.cloud.supported_node_classes();
+        let class_labels = classes.iter().map(|class| class.label().into()).collect();
+        let machine = LedgerActor::new(Ledger::new(&services.config, class_labels));
+        let election =
+            services.config.lease.as_ref().map(|lease| Election::new(&*services.cluster, lease, services.clock));
+        let acting = async {
+            // The sender is alive, so this cannot fail.
+            let _ = unlisted.subscribe().wait_for(|count| *count == Some(0)).await;
+            match &election {
+                Some(election) => take_turns(&services, election).await,
+                None => lead(&services).await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = shutdown => {}
+            () = ledger.run(machine, async |never| match never {}) => {}
+            () = acting => {}
+            () = feeds::run(&services, &unlisted) => {}
+            () = events.run(&*services.cluster) => {}
+        }
+        if let Some(election) = &election {
+            election.release().await;
+        }
+    }
+}
+
+async fn take_turns(services: &Services, election: &Election<'_>) {
+    loop {
+        election.acquire().await;
+        {
+            let mut term = Box::pin(lead(services));
+            let mut holding = pin!(election.hold(async || services.ledger.ping().await));
+            // No actor takes a step unless the lease is good at that moment.
+            poll_fn(|context| match holding.as_mut().poll(context) {
+                Poll::Pending if election.is_leader() => term.as_mut().poll(context),
+                _ => Poll::Ready(()),
+            })
+            .await;
+        }
+        warn!("lost the lease, so standing by");
+        services.ledger.end_term().await;
+    }
+}
+
+/// The actors that act. They start afresh from what is stored, and stop the moment that this future is dropped.
+async fn lead(services: &Services) {
+    feeds::catch_up(services).await;
+    services.ledger.begin_term().await;
+    let (launcher, classes) = launcher::start(services);
+    futures::join!(
+        classes,
+        pools::run(services),
+        provisioner::run(services),
+        disruption::run(services),
+        lifecycle::run(services, &launcher),
+    );
+}

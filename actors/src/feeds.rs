@@ -1,0 +1,78 @@
+//! The watches that keep the ledger current. They run on a standby too, so that it takes over warm.
+
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all};
+use tenon_api::builtin;
+use tenon_model::{Claim, ClassRef, Pool};
+use tokio::sync::watch::Sender;
+
+use crate::ledger::Observation;
+use crate::ports::Kind;
+use crate::services::Services;
+use crate::watch::{self, Change, Reader};
+
+fn all<T>(read: fn(&str) -> serde_json::Result<T>) -> impl Reader<T> {
+    move |json: &str| read(json).map(Some)
+}
+
+/// Objects of another provider's class are none of Tenon's business.
+fn own<T>(
+    services: &Services,
+    read: fn(&str) -> serde_json::Result<T>,
+    class: fn(&T) -> &ClassRef,
+) -> impl Reader<T> + use<T> {
+    let supported = services.cloud.supported_node_classes();
+    move |json: &str| Ok(Some(read(json)?).filter(|object| supported.iter().any(|kind| kind.covers(class(object)))))
+}
+
+fn own_claims(services: &Services) -> impl Reader<Claim> + use<> {
+    own(services, tenon_api::read_claim, |claim| &claim.class)
+}
+
+struct Feeds<'a> {
+    services: &'a Services,
+    /// How many have yet to deliver their first listing.
+    unlisted: &'a Sender<Option<usize>>,
+    running: Vec<LocalBoxFuture<'a, ()>>,
+}
+
+impl<'a> Feeds<'a> {
+    fn add<T: 'a>(&mut self, kind: Kind, read: impl Reader<T> + 'a, wrap: impl Fn(Change<T>) -> Observation + 'a) {
+        let (services, unlisted, listed) = (self.services, self.unlisted, std::cell::Cell::new(false));
+        let deliver = async move |change| {
+            services.ledger.observe(wrap(change)).await;
+            if !listed.replace(true) {
+                unlisted.send_modify(|count| *count = count.map(|count| count.saturating_sub(1)));
+            }
+        };
+        self.running.push(watch::follow(&*services.cluster, kind, read, deliver).boxed_local());
+    }
+}
+
+pub(crate) async fn run(services: &Services, unlisted: &Sender<Option<usize>>) {
+    let mut feeds = Feeds { services, unlisted, running: Vec::new() };
+    feeds.add(Kind::POD, all(builtin::pod), Observation::Pod);
+    feeds.add(Kind::NODE, all(builtin::node), Observation::Node);
+    feeds.add(Kind::NODE_CLAIM, own_claims(services), Observation::Claim);
+    feeds.add(Kind::NODE_POOL, own(services, tenon_api::read_pool, |pool: &Pool| &pool.class), Observation::Pool);
+    feeds.add(Kind::DAEMON_SET, all(builtin::daemon_set), Observation::DaemonSet);
+    feeds.add(Kind::NAMESPACE, all(builtin::namespace_labels), Observation::Namespace);
+    feeds.add(Kind::VOLUME, all(builtin::volume), Observation::Volume);
+    feeds.add(Kind::VOLUME_CLAIM, all(builtin::volume_claim), Observation::VolumeClaim);
+    feeds.add(Kind::STORAGE_CLASS, all(builtin::storage_class), Observation::StorageClass);
+    for class in services.cloud.supported_node_classes() {
+        let wrap =
+            move |change| Observation::Class { group: class.kind.group.into(), kind: class.kind.name.into(), change };
+        feeds.add(class.kind, all(class.read), wrap);
+    }
+    unlisted.send_replace(Some(feeds.running.len()));
+    join_all(feeds.running).await;
+}
+
+/// A standby's watches may lag behind the last leader's final writes, so a new leader reads those kinds afresh.
+pub(crate) async fn catch_up(services: &Services) {
+    let (version, objects) = watch::list(&*services.cluster, Kind::NODE_CLAIM, &own_claims(services)).await;
+    services.ledger.observe(Observation::Claim(Change::Listed { version, objects })).await;
+    let (version, objects) = watch::list(&*services.cluster, Kind::NODE, &all(builtin::node)).await;
+    services.ledger.observe(Observation::Node(Change::Listed { version, objects })).await;
+}

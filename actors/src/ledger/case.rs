@@ -1,0 +1,56 @@
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::{Claim, Node, Version};
+use tenon_planner::HostId;
+
+use super::{ClaimOrder, Ledger};
+use crate::command_record::{CommandRecord, Phase};
+
+/// All that the lifecycle needs to decide its next step for one machine.
+#[derive(Clone, Debug, Default)]
+pub struct Case {
+    /// A claim that is still to be created.
+    pub order: Option<Arc<ClaimOrder>>,
+    pub claim: Option<Arc<Claim>>,
+    pub node: Option<Arc<Node>>,
+    pub intent: Option<Intent>,
+    pub last_pod_event: Option<Timestamp>,
+    pub consolidatable_at: Option<Timestamp>,
+}
+
+/// What a granted command wants written on the Node. With no intent, a record that is not committed is removed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Fence(CommandRecord),
+    Commit { record: CommandRecord, verified_version: Version, verified_at: Timestamp },
+}
+
+impl Ledger {
+    /// `None` for what is gone, and for a Node that is not Tenon's.
+    pub fn case(&self, id: &HostId) -> Option<Case> {
+        let member = self.member(id)?;
+        let intent = match id {
+            HostId::Claim(name) => self.term.holds.get(name).map(|hold| {
+                let record = |phase| CommandRecord::new(hold.command.clone(), hold.reason, phase);
+                hold.verified.map_or(Intent::Fence(record(Phase::Fenced)), |(verified_version, verified_at)| {
+                    Intent::Commit { record: record(Phase::Committed), verified_version, verified_at }
+                })
+            }),
+            HostId::Node(_)
+                if self.class_labels.iter().any(|key| member.node.is_some_and(|n| n.labels.contains(key))) =>
+            {
+                None
+            }
+            HostId::Node(_) => return None,
+        };
+        Some(Case {
+            order: member.reservation.filter(|held| !held.created).map(|held| held.order.clone()),
+            claim: member.claim.cloned(),
+            node: member.node.cloned(),
+            intent,
+            last_pod_event: self.last_pod_event(&member),
+            consolidatable_at: self.consolidatable_at(&member),
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! Taking in what the API server says, and working out whose news it is.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::{
+    Claim, Conditions, DaemonSet, Labels, Meta, Node, Pod, Pool, StorageClass, Symbol, Version, Volume, VolumeClaim,
+};
+use tenon_planner::HostId;
+
+use super::Ledger;
+use super::store::Diff;
+use crate::watch::{Change, Seen};
+
+#[derive(Debug)]
+pub enum Observation {
+    Pod(Change<Pod>),
+    Node(Change<Node>),
+    Claim(Change<Claim>),
+    Pool(Change<Pool>),
+    Class {
+        group: Symbol,
+        kind: Symbol,
+        change: Change<(Meta, Conditions)>,
+    },
+    DaemonSet(Change<DaemonSet>),
+    Namespace(Change<Labels>),
+    Volume(Change<Volume>),
+    VolumeClaim(Change<VolumeClaim>),
+    StorageClass(Change<StorageClass>),
+    /// A read found nothing where this version used to be.
+    NodeMissing(Symbol, Version),
+    ClaimMissing(Symbol, Version),
+}
+
+fn replied<T>(meta: &Meta) -> impl FnOnce(T) -> Change<T> + use<T> {
+    let (key, version) = (meta.name.clone(), meta.version);
+    move |value| Change::Replied(Seen { key, version, value: Some(value) })
+}
+
+impl From<Node> for Observation {
+    fn from(node: Node) -> Self {
+        Self::Node(replied(&node.meta)(node))
+    }
+}
+
+impl From<Claim> for Observation {
+    fn from(claim: Claim) -> Self {
+        Self::Claim(replied(&claim.meta)(claim))
+    }
+}
+
+impl From<Pool> for Observation {
+    fn from(pool: Pool) -> Self {
+        Self::Pool(replied(&pool.meta)(pool))
+    }
+}
+
+impl Ledger {
+    pub fn observe(&mut self, observation: Observation, now: Timestamp) {
+        match observation {
+            Observation::Pod(change) => {
+                // Pods in the first listing were there all along. Their nodes' timers come from the stored claims.
+                let happened = self.pods.is_listed().then_some(now);
+                self.pods.apply(change).into_iter().for_each(|diff| self.pod_changed(diff, happened));
+            }
+            Observation::Node(change) => self.nodes.apply(change).into_iter().for_each(|diff| self.node_changed(diff)),
+            Observation::NodeMissing(name, version) => {
+                self.nodes.forget(&name, version).into_iter().for_each(|diff| self.node_changed(diff));
+            }
+            Observation::Claim(change) => {
+                let created = if let Change::Replied(seen) = &change { Some(seen.key.clone()) } else { None };
+                self.claims.apply(change).into_iter().for_each(|diff| self.claim_changed(diff));
+                // A reply about a claim that the store does not have is older than that claim's deletion.
+                if let Some(name) = created.filter(|name| self.claims.get(name).is_none()) {
+                    self.cancel_reservation(&name);
+                }
+            }
+            Observation::ClaimMissing(name, version) => {
+                self.claims.forget(&name, version).into_iter().for_each(|diff| self.claim_changed(diff));
+            }
+            Observation::Pool(change) => self.pools.apply(change).into_iter().for_each(|diff| self.pool_changed(diff)),
+            Observation::Class { group, kind, change } => {
+                self.classes.entry((group, kind)).or_default().apply(change);
+                self.supply_changed();
+            }
+            Observation::DaemonSet(change) => drop(self.daemon_sets.apply(change)),
+            Observation::Namespace(change) => drop(self.namespaces.apply(change)),
+            Observation::Volume(change) => drop(self.volumes.volumes.apply(change)),
+            Observation::StorageClass(change) => drop(self.volumes.classes.apply(change)),
+            Observation::VolumeClaim(change) => {
+                self.volumes.claims.apply(change);
+                self.term.news.provisioner.new_supply = true;
+                self.term.news.disruption = true;
+            }
+        }
+    }
+
+    pub(super) fn supply_changed(&mut self) {
+        self.term.news.provisioner.new_supply = true;
+        self.term.news.pools = true;
+    }
+
+    fn pod_changed(&mut self, Diff { old, new }: Diff<Pod>, happened: Option<Timestamp>) {
+        if let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old.uid != new.uid) {
+            self.pod_changed(Diff { old: Some(old.clone()), new: None }, happened);
+            return self.pod_changed(Diff { old: None, new: Some(new.clone()) }, happened);
+        }
+        if let Some(old) = &old {
+            self.unindex_pod(old);
+        }
+        if let Some(new) = new.as_ref().filter(|pod| !pod.finished) {
+            let index = match &new.node {
+                Some(node) => Arc::make_mut(self.bound.entry(node.clone()).or_default()),
+                None => &mut self.unbound,
+            };
+            index.insert(new.uid.clone(), new.clone());
+        }
+
+        let (old, new) = (old.as_deref(), new.as_deref());
+        let needed_room = old.is_some_and(|pod| self.needs_room(pod));
+        let needs_room = new.is_some_and(|pod| self.needs_room(pod));
+        self.term.news.provisioner.new_pods |= needs_room && !needed_room;
+        if let Some(old) = old.filter(|old| !needs_room || new.is_some_and(|new| new.node != old.node)) {
+            self.term.nominations.forget(&old.uid);
+        }
+
+        let runs_on = |pod: Option<&Pod>| {
+            pod.filter(|pod| pod.is_workload() && !pod.finished && pod.deleted_at.is_none())?.node.clone()
+        };
+        if let (Some(now), (Some(node), None) | (None, Some(node))) = (happened, (runs_on(old), runs_on(new))) {
+            self.note_pod_event(node, now);
+        }
+        self.term.news.disruption = true;
+    }
+
+    fn unindex_pod(&mut self, pod: &Pod) {
+        let Some(node) = &pod.node else {
+            self.unbound.remove(&pod.uid);
+            return;
+        };
+        if let Some(pods) = self.bound.get_mut(node) {
+            Arc::make_mut(pods).remove(&pod.uid);
+            if pods.is_empty() {
+                self.bound.remove(node);
+            }
+        }
+    }
+
+    fn note_pod_event(&mut self, node: Symbol, now: Timestamp) {
+        if let Some(host) = self.nodes.get(&node).map(|node| self.host_of(node)) {
+            self.last_pod_event.insert(node, now);
+            self.tell_lifecycle(host);
+        }
+    }
+
+    fn node_changed(&mut self, Diff { old, new }: Diff<Node>) {
+        if let Some(old) = &old {
+            self.tell_lifecycle(self.host_of(old));
+            if let Some((id, names)) =
+                old.provider_id.as_ref().and_then(|id| Some((id, self.nodes_by_provider.get_mut(id)?)))
+            {
+                names.remove(&old.meta.name);
+                if names.is_empty() {
+                    self.nodes_by_provider.remove(id);
+                }
+            }
+            if new.as_ref().is_none_or(|new| new.meta.uid != old.meta.uid) {
+                self.last_pod_event.remove(&old.meta.name);
+            }
+        }
+        if let Some(new) = &new {
+            if let Some(id) = &new.provider_id {
+                self.nodes_by_provider.entry(id.clone()).or_default().insert(new.meta.name.clone());
+            }
+            self.tell_lifecycle(self.host_of(new));
+            self.pardon_pods_served_by(old.as_deref(), new);
+        }
+        let deleting = |node: &Option<Arc<Node>>| node.as_ref().is_some_and(|node| node.meta.is_deleting());
+        self.term.news.provisioner.new_pods |= deleting(&new) && !deleting(&old);
+        self.term.news.disruption = true;
+        self.term.news.pools = true;
+    }
+
+    fn claim_changed(&mut self, Diff { old, new }: Diff<Claim>) {
+        let Some(name) = new.as_ref().or(old.as_ref()).map(|claim| claim.meta.name.clone()) else { return };
+        if let Some(id) = old.as_ref().and_then(|claim| claim.provider_id.as_ref()) {
+            self.claims_by_provider.remove(id);
+            // Its Node may outlive it.
+            for node in self.nodes_by_provider.get(id).filter(|_| new.is_none()).cloned().unwrap_or_default() {
+                self.tell_lifecycle(HostId::Node(node));
+            }
+        }
+        if let Some(id) = new.as_ref().and_then(|claim| claim.provider_id.as_ref()) {
+            self.claims_by_provider.insert(id.clone(), name.clone());
+        }
+
+        let standing = |claim: &Option<Arc<Claim>>| {
+            claim.as_ref().filter(|claim| !claim.meta.is_deleting()).map(|claim| claim.provider_id.is_some())
+        };
+        match standing(&new) {
+            Some(false) => self.confirm_reservation(&name),
+            Some(true) => drop(self.term.reservations.remove(&name)),
+            None => {
+                self.cancel_reservation(&name);
+                self.term.holds.remove(&name);
+                self.term.news.provisioner.new_pods |= standing(&old).is_some();
+            }
+        }
+        if standing(&old) != standing(&new) {
+            self.supply_changed();
+        }
+        self.term.news.disruption = true;
+        self.tell_lifecycle(HostId::Claim(name));
+    }
+
+    fn pool_changed(&mut self, Diff { old, new }: Diff<Pool>) {
+        self.term.news.pools = true;
+        let edition =
+            |pool: &Option<Arc<Pool>>| pool.as_ref().map(|pool| (pool.meta.uid.clone(), pool.meta.generation));
+        let Some(pool) = new.as_ref().or(old.as_ref()).filter(|_| edition(&old) != edition(&new)) else { return };
+        let claims = self.claims.values().filter(|claim| claim.pool() == Some(&pool.meta.name));
+        for name in claims.map(|claim| claim.meta.name.clone()).collect::<Vec<_>>() {
+            self.tell_lifecycle(HostId::Claim(name));
+        }
+        self.term.nominations.pardon(|_| true);
+        self.term.news.disruption = true;
+        self.supply_changed();
+    }
+}

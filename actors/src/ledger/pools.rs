@@ -1,0 +1,82 @@
+//! Which pools can launch, and how much of their limits they use.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tenon_model::condition_types::READY;
+use tenon_model::{Catalog, ClassRef, Conditions, Meta, Pool, Resources, Symbol, keys};
+
+use super::Ledger;
+use super::hosts::Member;
+
+/// What a pool's status should say.
+#[derive(Debug)]
+pub(crate) struct PoolReport {
+    pub pool: Arc<Pool>,
+    pub class: Option<Arc<(Meta, Conditions)>>,
+    pub in_use: Resources,
+}
+
+impl Ledger {
+    pub fn offer_catalog(&mut self, class: ClassRef, offer: Option<(i64, Arc<Catalog>)>) {
+        match offer {
+            Some(offer) => self.term.catalogs.insert(class, offer),
+            None => self.term.catalogs.remove(&class),
+        };
+        self.supply_changed();
+    }
+
+    fn class(&self, class: &ClassRef) -> Option<&Arc<(Meta, Conditions)>> {
+        self.classes.get(&(class.group.clone(), class.kind.clone()))?.get(&class.name)
+    }
+
+    /// `None` unless the pool may launch: it is valid, and its class is ready as it now stands.
+    pub(super) fn catalog_for(&self, pool: &Pool) -> Option<&Arc<Catalog>> {
+        let (class, conditions) = &**self.class(&pool.class)?;
+        let (generation, catalog) = self.term.catalogs.get(&pool.class)?;
+        let current = conditions.get(READY)?.observed_generation == class.generation && *generation == class.generation;
+        let usable = pool.problem.is_none() && !pool.meta.is_deleting() && !class.is_deleting();
+        (usable && current && conditions.is_true(READY)).then_some(catalog)
+    }
+
+    /// By pool. Nodes that are leaving do not count, so that they can be replaced.
+    pub(super) fn usage(&self) -> BTreeMap<Symbol, Resources> {
+        let mut usage = BTreeMap::<Symbol, Resources>::new();
+        for member in self.own_members().filter(|member| !member.is_leaving()) {
+            if let Some(pool) = member.pool() {
+                *usage.entry(pool.clone()).or_default() += &self.footprint(&member);
+            }
+        }
+        usage
+    }
+
+    /// Until a claim is launched, it counts as the largest node that it could become.
+    fn footprint(&self, member: &Member<'_>) -> Resources {
+        let mut footprint = match (member.reservation, member.claim) {
+            (Some(reservation), _) => reservation.order.planned.reserved.clone(),
+            (None, Some(claim)) if claim.provider_id.is_none() => {
+                let catalog = self.term.catalogs.get(&claim.class).map(|(_, catalog)| catalog);
+                catalog
+                    .map(|catalog| catalog.largest_capacity(&catalog.matching(&claim.requirements)))
+                    .unwrap_or_default()
+            }
+            _ => member.resources(|claim| &claim.capacity, |node| &node.capacity),
+        };
+        footprint.set(keys::NODES, 1);
+        footprint
+    }
+
+    pub(super) fn pool_reports(&self) -> Vec<PoolReport> {
+        let mut usage = self.usage();
+        let report = |pool: &Arc<Pool>| PoolReport {
+            pool: pool.clone(),
+            class: self.class(&pool.class).cloned(),
+            in_use: usage.remove(&pool.meta.name).unwrap_or_default(),
+        };
+        self.pools.values().map(report).collect()
+    }
+
+    pub(super) fn claims_of_class(&self, class: &ClassRef) -> Vec<Symbol> {
+        self.claims.values().filter(|claim| claim.class == *class).map(|claim| claim.meta.name.clone()).collect()
+    }
+}

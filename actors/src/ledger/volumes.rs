@@ -1,0 +1,70 @@
+//! Where a pod's volumes let it run.
+
+use std::sync::Arc;
+
+use tenon_model::{Needs, Pod, Requirements, SharedNeeds, StorageClass, Symbol, Volume, VolumeClaim};
+
+use super::store::Store;
+
+/// The terms of a pod's volumes multiply. No real pod comes near this.
+const MOST_TERMS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Volumes {
+    pub volumes: Store<Volume>,
+    pub claims: Store<VolumeClaim>,
+    pub classes: Store<StorageClass>,
+}
+
+impl Volumes {
+    fn claim(&self, pod: &Pod, name: &str) -> Option<&Arc<VolumeClaim>> {
+        self.claims.get(&format!("{}/{name}", pod.needs.namespace))
+    }
+
+    /// The nodes that kube-scheduler has chosen for an unbound pod while its volumes are made.
+    pub fn selected_nodes<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Symbol> {
+        let claims = pod.volume_claims.iter().filter_map(|name| self.claim(pod, name));
+        // The annotation stays after the volume is bound. A pod that has since found no node is not on its way.
+        claims
+            .filter(|claim| claim.volume.is_none() || !pod.unschedulable)
+            .filter_map(|claim| claim.selected_node.as_ref())
+    }
+
+    /// The pod with its `volume_terms` filled in, or why no new node would help it.
+    pub fn constrain(&self, pod: &Arc<Pod>) -> Result<Arc<Pod>, String> {
+        if pod.volume_claims.is_empty() {
+            return Ok(pod.clone());
+        }
+        let mut terms = vec![Requirements::default()];
+        for name in &pod.volume_claims {
+            let own = self.terms(pod, name).map_err(|cause| format!("its PersistentVolumeClaim {name} {cause}"))?;
+            if own.is_empty() {
+                continue;
+            }
+            terms = terms.iter().flat_map(|term| own.iter().map(|other| term.intersection(other))).collect();
+            terms.retain(|term| term.iter().all(|(_, values)| !values.is_empty()));
+            terms.sort();
+            terms.dedup();
+            terms.truncate(MOST_TERMS);
+        }
+        if terms.is_empty() {
+            return Err("no one node can reach all of its volumes".to_owned());
+        }
+        let needs = SharedNeeds::new(Needs { volume_terms: terms, ..Needs::clone(&pod.needs) });
+        Ok(Arc::new(Pod { needs, ..Pod::clone(pod) }))
+    }
+
+    fn terms(&self, pod: &Pod, name: &str) -> Result<&[Requirements], &'static str> {
+        let claim = self.claim(pod, name).ok_or("does not exist")?;
+        if claim.unusable {
+            return Err("is being deleted or has lost its volume");
+        }
+        if let Some(volume) = &claim.volume {
+            return Ok(&self.volumes.get(volume).ok_or("is bound to a volume that does not exist")?.node_terms);
+        }
+        match claim.storage_class.as_ref().and_then(|class| self.classes.get(class)) {
+            Some(class) if class.waits_for_first_consumer => Ok(&class.node_terms),
+            _ => Err("is not bound, and has no StorageClass that waits for the first consumer"),
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! What is due for one host, from what is stored. Any step of an agenda may run while those before it back off.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tenon_model::condition_types::{INSTANCE_TERMINATING, REGISTERED};
+use tenon_model::keys::{self, TERMINATION_FINALIZER};
+use tenon_model::{Claim, Node, Symbol, Uid, after};
+
+use super::{patches, status};
+use crate::clock::Backoff;
+use crate::command_record::CommandRecord;
+use crate::ledger::{Case, ClaimOrder, Intent};
+
+const CREATE_TIMEOUT: Duration = Duration::from_secs(60);
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// A verdict older than this says too little about the node to commit on.
+const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
+
+/// What the lifecycle remembers of a host. Losing it costs time, never safety.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Progress {
+    subject: Uid,
+    pub tried_to_launch: bool,
+    /// When this leader first saw the taint on a node that is going.
+    pub closed_at: Option<Timestamp>,
+    /// The pods that tolerate the taint and get one eviction each. Their successors may come back, and stay.
+    pub last_wave: Option<BTreeSet<Uid>>,
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ending {
+    Draining,
+    Terminating,
+    Gone,
+}
+
+#[derive(Debug)]
+pub(super) enum Action {
+    Create(Arc<ClaimOrder>),
+    CancelOrder(Symbol),
+    Launch(Arc<Claim>),
+    Tag(Arc<Claim>),
+    PatchClaim(Arc<Claim>, Value),
+    PatchStatus(Arc<Claim>, Value),
+    PatchNode(Arc<Node>, Value),
+    /// With no patch, the command ends uncommitted.
+    Commit {
+        claim: Arc<Claim>,
+        node: Arc<Node>,
+        command: Symbol,
+        patch: Option<Value>,
+    },
+    DeleteClaim(Arc<Claim>, &'static str),
+    DeleteNode(Arc<Node>),
+    FindInstance(Arc<Claim>),
+    /// Evicts what is left, or terminates the instance if nothing is.
+    Drain(Symbol),
+    AwaitTermination(Symbol),
+}
+
+#[derive(Debug)]
+pub(super) struct Step {
+    pub name: &'static str,
+    pub action: Action,
+}
+
+impl Step {
+    pub fn backoff(&self) -> Backoff {
+        match self.action {
+            Action::Drain(_) => Backoff::seconds(1, 5),
+            Action::AwaitTermination(_) => Backoff::seconds(1, 15),
+            Action::Launch(_) | Action::FindInstance(_) | Action::Create(_) => Backoff::seconds(1, 30),
+            Action::Tag(_) => Backoff::seconds(1, 600),
+            _ => Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(30) },
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Agenda {
+    /// The most urgent first.
+    pub steps: Vec<Step>,
+    pub wake: Option<Timestamp>,
+}
+
+impl Agenda {
+    pub fn new(case: &Case, progress: &mut Progress, settle: Duration, now: Timestamp) -> Self {
+        let subject = case.claim.as_ref().map(|claim| &claim.meta).or(case.node.as_ref().map(|node| &node.meta));
+        if let Some(subject) = subject.filter(|subject| subject.uid != progress.subject) {
+            *progress = Progress { subject: subject.uid.clone(), ..Progress::default() };
+        }
+        let mut agenda = Self::default();
+        match (&case.order, &case.claim, &case.node) {
+            (_, Some(claim), _) if claim.meta.is_deleting() => agenda.terminate(case, progress, settle, now),
+            (_, Some(claim), Some(node)) if node.meta.is_deleting() => {
+                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "its Node was deleted"));
+            }
+            (_, Some(claim), _) if !claim.meta.has_finalizer(TERMINATION_FINALIZER) => {
+                agenda.add("hold the claim", Action::PatchClaim(claim.clone(), patches::hold(&claim.meta)));
+            }
+            (_, Some(claim), node) => {
+                match node {
+                    Some(node) => agenda.tend_node(claim, node, case.intent.as_ref(), now),
+                    None => agenda.bring_up(claim, progress, now),
+                }
+                agenda.report(case, progress, now);
+                agenda.tidy(claim);
+            }
+            (Some(order), None, _) if agenda.has_passed(after(order.granted, CREATE_TIMEOUT), now) => {
+                agenda.add("give up the claim", Action::CancelOrder(order.name.clone()));
+            }
+            (Some(order), None, _) => agenda.add("create the claim", Action::Create(order.clone())),
+            (None, None, Some(node)) if node.meta.is_deleting() && node.meta.has_finalizer(TERMINATION_FINALIZER) => {
+                agenda.terminate(case, progress, settle, now);
+            }
+            (None, None, _) => {}
+        }
+        agenda
+    }
+
+    fn add(&mut self, name: &'static str, action: Action) {
+        self.steps.push(Step { name, action });
+    }
+
+    /// If it has not, the agenda is drawn up again when it has.
+    fn has_passed(&mut self, time: Timestamp, now: Timestamp) -> bool {
+        if now < time {
+            self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+        }
+        now >= time
+    }
+
+    fn bring_up(&mut self, claim: &Arc<Claim>, progress: &Progress, now: Timestamp) {
+        if claim.provider_id.is_some() {
+            if !claim.conditions.is_true(REGISTERED)
+                && self.has_passed(after(claim.meta.created, REGISTRATION_TIMEOUT), now)
+            {
+                self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its node did not register in time"));
+            }
+        } else if claim.unsupported_field.is_none() {
+            // After an outage an old claim may have an instance waiting, so it gets one try whatever its age.
+            if progress.tried_to_launch && self.has_passed(after(claim.meta.created, LAUNCH_TIMEOUT), now) {
+                self.add("delete the claim", Action::DeleteClaim(claim.clone(), "it was not launched in time"));
+            } else {
+                self.add("launch", Action::Launch(claim.clone()));
+            }
+        }
+    }
+
+    /// The Node is found through the stored provider id, so it never opens for pods before that id is durable.
+    fn tend_node(&mut self, claim: &Arc<Claim>, node: &Arc<Node>, intent: Option<&Intent>, now: Timestamp) {
+        let (name, patch) = match intent {
+            _ if CommandRecord::is_committed(node) => {
+                return self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its node is empty"));
+            }
+            _ if !node.is_registered() => ("register the node", patches::register(claim, node)),
+            Some(Intent::Commit { record, verified_version, verified_at }) => {
+                let fresh = now < after(*verified_at, VERDICT_LIFETIME);
+                let patch = fresh.then(|| patches::commit(record, *verified_version));
+                let (claim, node, command) = (claim.clone(), node.clone(), record.id.clone());
+                return self.add("commit", Action::Commit { claim, node, command, patch });
+            }
+            Some(Intent::Fence(record)) if CommandRecord::of(node).as_ref() == Some(record) => return,
+            Some(Intent::Fence(record)) => ("fence the node", patches::fence(node, record)),
+            None if node.command_record.is_some() || node.has_taint(keys::DISRUPTED_TAINT) => {
+                ("return the node to service", patches::unfence(node))
+            }
+            None if !node.meta.has_finalizer(TERMINATION_FINALIZER) => ("hold the node", patches::hold(&node.meta)),
+            None if !node.is_initialized() && status::still_starting(claim, node).is_none() => {
+                ("initialize the node", patches::initialize())
+            }
+            None => return,
+        };
+        self.add(name, Action::PatchNode(node.clone(), patch));
+    }
+
+    fn report(&mut self, case: &Case, progress: &Progress, now: Timestamp) {
+        let Some(claim) = &case.claim else { return };
+        let (patch, wake) = status::update(claim, case, progress.ending, now);
+        wake.into_iter().for_each(|time| _ = self.has_passed(time, now));
+        if let Some(patch) = patch {
+            self.add("write the status", Action::PatchStatus(claim.clone(), patch));
+        }
+    }
+
+    fn tidy(&mut self, claim: &Arc<Claim>) {
+        if claim.provider_id.is_some() && claim.launch_record.is_some() {
+            self.add("drop the launch record", Action::PatchClaim(claim.clone(), patches::launch_record(None)));
+        }
+        if claim.node_name.is_some() && !claim.annotations.is_true(keys::TAGGED) {
+            self.add("tag the instance", Action::Tag(claim.clone()));
+        }
+    }
+
+    fn terminate(&mut self, case: &Case, progress: &mut Progress, settle: Duration, now: Timestamp) {
+        let (claim, node) = (case.claim.as_ref(), case.node.as_ref());
+        if claim.is_some_and(|claim| claim.conditions.is_true(INSTANCE_TERMINATING)) {
+            progress.ending = progress.ending.max(Some(Ending::Terminating));
+        }
+        let provider_id = claim.map_or_else(|| node?.provider_id.clone(), |claim| claim.provider_id.clone());
+        let provider_id = match (provider_id, claim) {
+            (Some(id), _) if progress.ending != Some(Ending::Gone) => id,
+            (None, Some(claim)) if claim.launch_record.is_some() && progress.ending != Some(Ending::Gone) => {
+                return self.add("find the instance", Action::FindInstance(claim.clone()));
+            }
+            _ => return self.release(claim, node),
+        };
+        let closed = node.is_none_or(|node| self.close(node, progress, settle, now));
+        self.report(case, progress, now);
+        if progress.ending == Some(Ending::Terminating) {
+            self.add("await the termination", Action::AwaitTermination(provider_id));
+        } else if closed {
+            self.add("drain", Action::Drain(provider_id));
+        }
+    }
+
+    /// Whether the taint has been on the node for long enough to start the drain.
+    fn close(&mut self, node: &Arc<Node>, progress: &mut Progress, settle: Duration, now: Timestamp) -> bool {
+        if let Some(patch) = patches::close(node) {
+            progress.closed_at = None;
+            self.add("close the node", Action::PatchNode(node.clone(), patch));
+            return false;
+        }
+        // Without the finalizer the Node would vanish, and its pods with it.
+        if !node.meta.is_deleting() && node.meta.has_finalizer(TERMINATION_FINALIZER) {
+            self.add("delete the node", Action::DeleteNode(node.clone()));
+        }
+        CommandRecord::is_committed(node) || self.has_passed(after(*progress.closed_at.get_or_insert(now), settle), now)
+    }
+
+    /// The instance is gone, or never was. The Node goes before the claim.
+    fn release(&mut self, claim: Option<&Arc<Claim>>, node: Option<&Arc<Node>>) {
+        match (claim, node) {
+            (_, Some(node)) if !node.meta.is_deleting() => {
+                self.add("delete the node", Action::DeleteNode(node.clone()))
+            }
+            (_, Some(node)) if node.meta.has_finalizer(TERMINATION_FINALIZER) => {
+                self.add("release the node", Action::PatchNode(node.clone(), patches::release(&node.meta)));
+            }
+            (Some(claim), _) if claim.meta.has_finalizer(TERMINATION_FINALIZER) => {
+                self.add("release the claim", Action::PatchClaim(claim.clone(), patches::release(&claim.meta)));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Every write to a Node or a NodeClaim: launch, registration, initialization, fences, drain and termination.
+//!
+//! Each step follows from what is stored and what the ledger intends, so a new leader needs no separate recovery.
+
+mod agenda;
+mod drain;
+mod launch;
+mod machine;
+mod patches;
+mod perform;
+mod status;
+mod termination;
+
+use self::machine::{Effect, Event, Lifecycle};
+use crate::ActorName;
+use crate::launcher::Launcher;
+use crate::services::Services;
+
+pub(crate) async fn run(services: &Services, launcher: &Launcher) {
+    let perform = async |effect| {
+        Some(match effect {
+            Effect::AwaitChanges => Event::Changed(services.ledger.changed_hosts().await),
+            Effect::Look(host) => Event::Looked(host.clone(), services.ledger.case(host).await.map(Box::new)),
+            Effect::Perform(mut job) => {
+                let advanced = perform::perform(services, launcher, &mut job).await;
+                Event::Performed { job, advanced }
+            }
+        })
+    };
+    services.actor(ActorName::Lifecycle).run(Lifecycle::new(services.config.settle), perform).await;
+}

@@ -1,0 +1,134 @@
+//! Carrying out one step.
+
+use serde_json::Value;
+use tenon_ec2::wire::{Filter, Instance, instance_id};
+use tenon_model::{Claim, Node, Symbol, Truth, keys};
+use tracing::{Instrument, debug, info, info_span, warn};
+
+use super::agenda::Action;
+use super::machine::Job;
+use super::{launch, patches, termination};
+use crate::launcher::Launcher;
+use crate::ports::{CloudError, ClusterError, Kind, Part};
+use crate::recorder::About;
+use crate::services::Services;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum StepError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    Cloud(#[from] CloudError),
+    #[error("{0}")]
+    Other(String),
+}
+
+/// Whether the step got further. One that fails is still due, so the machine tries it again.
+pub(super) async fn perform(services: &Services, launcher: &Launcher, job: &mut Job) -> bool {
+    let (span, step) = (info_span!("lifecycle", host = %job.host), job.step.name);
+    let outcome = act(services, launcher, job).instrument(span).await;
+    match &outcome {
+        Ok(_) => debug!(host = %job.host, step, "step done"),
+        Err(StepError::Cluster(ClusterError::Conflict | ClusterError::NotFound)) => {
+            debug!(host = %job.host, step, "step overtaken by another write");
+        }
+        Err(error) => warn!(host = %job.host, step, %error, "step failed"),
+    }
+    outcome.unwrap_or(false)
+}
+
+async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<bool, StepError> {
+    let Job { case, step, progress, .. } = job;
+    match &step.action {
+        Action::Create(order) => {
+            let planned = &order.planned;
+            let claim = tenon_api::new_claim(
+                &order.pool,
+                &order.name,
+                &planned.labels,
+                &planned.requirements,
+                &planned.requests,
+            );
+            services.create::<Claim>(&order.name, &claim).await?;
+        }
+        Action::CancelOrder(name) => services.ledger.cancel_order(name.clone()).await,
+        Action::Launch(claim) => {
+            progress.tried_to_launch = true;
+            launch::launch(services, launcher, claim).await?;
+        }
+        Action::Tag(claim) => tag(services, claim).await?,
+        Action::PatchClaim(claim, patch) => drop(services.patch(&**claim, Part::Main, patch.clone()).await?),
+        Action::PatchStatus(claim, patch) => write_status(services, claim, patch.clone()).await?,
+        Action::PatchNode(node, patch) => {
+            services.patch(&**node, Part::Main, patch.clone()).await?;
+            info!(node = %node.meta.name, step = step.name, "wrote the Node");
+        }
+        Action::Commit { claim, node, command, patch } => {
+            let committed = commit(services, claim, node, patch.clone()).await;
+            services.ledger.end_command(claim.meta.name.clone(), command.clone()).await;
+            committed?;
+        }
+        Action::DeleteClaim(claim, cause) => {
+            services.delete(&**claim).await?;
+            info!(cause, "deleted the claim");
+        }
+        Action::DeleteNode(node) => services.delete(&**node).await?,
+        Action::FindInstance(claim) => termination::find_instance(services, launcher, claim, progress).await?,
+        Action::Drain(provider_id) => return termination::drain(services, case, provider_id, progress).await,
+        Action::AwaitTermination(provider_id) => termination::check(services, provider_id, progress).await?,
+    }
+    Ok(false)
+}
+
+/// Each condition that turns true is an event.
+pub(super) async fn write_status(services: &Services, claim: &Claim, patch: Value) -> Result<(), ClusterError> {
+    let written = services.patch(claim, Part::Status, patch).await?;
+    for condition in written.conditions.iter() {
+        if condition.status == Truth::True && !claim.conditions.is_true(&condition.kind) {
+            let message = format!("The condition {} is now True", condition.kind);
+            services.recorder.normal(About::object(Kind::NODE_CLAIM, &claim.meta), &condition.kind, message);
+        }
+    }
+    Ok(())
+}
+
+async fn commit(services: &Services, claim: &Claim, node: &Node, patch: Option<Value>) -> Result<(), StepError> {
+    let patch = patch.ok_or_else(|| StepError::Other("the verdict is too old to commit".to_owned()))?;
+    services.patch(node, Part::Main, patch).await?;
+    for about in [About::object(Kind::NODE, &node.meta), About::object(Kind::NODE_CLAIM, &claim.meta)] {
+        services.recorder.normal(about, "DisruptionTerminating", "Removing the node: Empty");
+    }
+    Ok(())
+}
+
+pub(super) fn instance_of(provider_id: &Symbol) -> Result<&str, StepError> {
+    instance_id(provider_id)
+        .ok_or_else(|| StepError::Other(format!("the provider id {provider_id} names no EC2 instance")))
+}
+
+/// `None` does not prove that the instance is gone: EC2 may not list a new one yet.
+pub(super) async fn describe(services: &Services, id: &str) -> Result<Option<Instance>, CloudError> {
+    let listed = services.cloud.describe_instances(&[Filter::new("instance-id", [id])]).await?;
+    Ok(listed.into_iter().find(|instance| instance.id == id))
+}
+
+async fn tag(services: &Services, claim: &Claim) -> Result<(), StepError> {
+    let (Some(provider_id), Some(node)) = (&claim.provider_id, &claim.node_name) else { return Ok(()) };
+    let id = instance_of(provider_id)?;
+    let instance = describe(services, id).await?.ok_or_else(|| StepError::Other(format!("EC2 does not list {id}")))?;
+    let wanted = [
+        ("Name", node.as_str()),
+        (keys::NODE_CLAIM, &claim.meta.name),
+        ("eks:eks-cluster-name", &services.config.cluster_name),
+    ];
+    let missing: tenon_ec2::wire::Tags = wanted
+        .iter()
+        .filter(|(key, _)| !instance.tags.contains_key(*key))
+        .map(|(key, value)| (key.to_string(), value.to_string()))
+        .collect();
+    if !missing.is_empty() {
+        services.cloud.create_tags(id, &missing).await?;
+    }
+    services.patch(claim, Part::Main, patches::tagged()).await?;
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! A claim's status, as it follows from the claim and its Node.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tenon_model::condition_types::{
+    CONSOLIDATABLE, DISRUPTION_REASON, DRAINED, INITIALIZED, INSTANCE_TERMINATING, LAUNCHED, REGISTERED,
+};
+use tenon_model::{Claim, Conditions, Node, Truth, after, whole_seconds};
+
+use super::agenda::Ending;
+use crate::command_record::CommandRecord;
+use crate::ledger::Case;
+
+/// A busy node must not cost a write for every pod.
+const POD_EVENT_PRECISION: Duration = Duration::from_secs(10);
+
+/// The reason and message for a Node that is not initialized yet.
+pub(super) fn still_starting(claim: &Claim, node: &Node) -> Option<(&'static str, String)> {
+    if !node.ready {
+        return Some(("NodeNotReady", "the Node is not Ready".to_owned()));
+    }
+    if let Some(taint) = node.taints.iter().find(|taint| claim.startup_taints.iter().any(|own| own.same_slot(taint))) {
+        return Some(("StartupTaintsExist", format!("the startup taint {taint} is still there")));
+    }
+    if let Some(taint) = node.taints.iter().find(|taint| taint.is_transient()) {
+        return Some(("KnownEphemeralTaintsExist", format!("the taint {taint} is still there")));
+    }
+    let (resource, _) = claim.requests.iter().find(|(name, _)| node.allocatable.get(name) == 0)?;
+    Some(("ResourceNotRegistered", format!("the Node has no {resource} yet")))
+}
+
+/// Launched, Registered, Initialized and Ready. None of them goes back once it is true.
+pub(super) fn startup_conditions(claim: &Claim, node: Option<&Node>, now: Timestamp) -> Conditions {
+    let (mut conditions, generation) = (claim.conditions.clone(), claim.meta.generation);
+    let no_node = || ("NodeNotFound", "the Node has not registered".to_owned());
+    let node = node.filter(|node| node.is_registered());
+    let initializing = match node {
+        Some(node) if node.is_initialized() => None,
+        Some(node) => Some(still_starting(claim, node).unwrap_or(("NodeNotReady", "the Node is starting".to_owned()))),
+        None => Some(no_node()),
+    };
+    if claim.provider_id.is_some() {
+        for (kind, waiting) in
+            [(LAUNCHED, None), (REGISTERED, node.is_none().then(no_node)), (INITIALIZED, initializing)]
+        {
+            match waiting.filter(|_| !conditions.is_true(kind)) {
+                Some((reason, message)) => conditions.set(kind, Truth::Unknown, reason, &message, generation, now),
+                None => conditions.set_true(kind, generation, now),
+            }
+        }
+    } else if let Some(field) = &claim.unsupported_field {
+        conditions.set(LAUNCHED, Truth::False, "LaunchFailed", field, generation, now);
+    }
+    conditions.summarize(&[LAUNCHED, REGISTERED, INITIALIZED], generation, now);
+    conditions
+}
+
+/// The patch that is due, if any, and the times at which another may be.
+pub(super) fn update(
+    claim: &Claim,
+    case: &Case,
+    ending: Option<Ending>,
+    now: Timestamp,
+) -> (Option<Value>, Vec<Timestamp>) {
+    let (node, generation) = (case.node.as_deref(), claim.meta.generation);
+    let mut conditions = startup_conditions(claim, node, now);
+    match case.consolidatable_at {
+        Some(time) if time <= now => conditions.set_true(CONSOLIDATABLE, generation, now),
+        _ => conditions.remove(CONSOLIDATABLE),
+    }
+    match node.and_then(CommandRecord::of).map(|record| format!("{:?}", record.reason)) {
+        Some(reason) => conditions.set(DISRUPTION_REASON, Truth::True, &reason, &reason, generation, now),
+        None if claim.meta.is_deleting() => {}
+        None => conditions.remove(DISRUPTION_REASON),
+    }
+    match ending {
+        Some(Ending::Draining) => conditions.set(DRAINED, Truth::Unknown, "Draining", "pods remain", generation, now),
+        Some(_) => {
+            [DRAINED, INSTANCE_TERMINATING].into_iter().for_each(|kind| conditions.set_true(kind, generation, now))
+        }
+        None => {}
+    }
+
+    let node_name = node.filter(|node| node.is_registered()).map(|node| &node.meta.name).or(claim.node_name.as_ref());
+    let last_pod_event = case.last_pod_event.map(whole_seconds);
+    let pod_event_due = (last_pod_event > claim.last_pod_event)
+        .then(|| claim.last_pod_event.map_or(now, |stored| after(stored, POD_EVENT_PRECISION)));
+    let due = conditions != claim.conditions
+        || node_name != claim.node_name.as_ref()
+        || pod_event_due.is_some_and(|time| time <= now);
+    let patch = due.then(
+        || json!({ "status": { "conditions": conditions, "nodeName": node_name, "lastPodEventTime": last_pod_event } }),
+    );
+    (patch, case.consolidatable_at.into_iter().chain(pod_event_due).collect())
+}

@@ -1,0 +1,135 @@
+//! Consistent reads and conditional writes of single objects. Every reply goes to the ledger, ahead of the watch.
+
+use serde_json::{Value, json};
+use tenon_model::{Claim, Meta, Node, Pod, Pool, Symbol};
+
+use crate::ledger::Observation;
+use crate::ports::{ClusterError, Json, Kind, ObjectKey, Part, Preconditions};
+use crate::services::Services;
+use crate::watch::list_each;
+
+/// A cluster-wide object that Tenon writes.
+pub(crate) trait Stored: Clone + Into<Observation> {
+    const KIND: Kind;
+
+    fn read(json: &str) -> serde_json::Result<Self>;
+    fn meta(&self) -> &Meta;
+
+    /// What to tell the ledger when this object turns out to be gone, if waiting for the watch will not do.
+    fn missing(&self) -> Option<Observation>;
+
+    fn key(&self) -> ObjectKey {
+        ObjectKey::global(Self::KIND, self.meta().name.clone())
+    }
+}
+
+impl Stored for Node {
+    const KIND: Kind = Kind::NODE;
+
+    fn read(json: &str) -> serde_json::Result<Self> {
+        tenon_api::builtin::node(json)
+    }
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn missing(&self) -> Option<Observation> {
+        Some(Observation::NodeMissing(self.meta.name.clone(), self.meta.version))
+    }
+}
+
+impl Stored for Claim {
+    const KIND: Kind = Kind::NODE_CLAIM;
+
+    fn read(json: &str) -> serde_json::Result<Self> {
+        tenon_api::read_claim(json)
+    }
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn missing(&self) -> Option<Observation> {
+        Some(Observation::ClaimMissing(self.meta.name.clone(), self.meta.version))
+    }
+}
+
+impl Stored for Pool {
+    const KIND: Kind = Kind::NODE_POOL;
+
+    fn read(json: &str) -> serde_json::Result<Self> {
+        tenon_api::read_pool(json)
+    }
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn missing(&self) -> Option<Observation> {
+        None
+    }
+}
+
+fn unreadable(kind: Kind, error: &serde_json::Error) -> ClusterError {
+    ClusterError::Unavailable(format!("a {} is unreadable: {error}", kind.name))
+}
+
+impl Services {
+    async fn take_in<T: Stored>(&self, reply: Result<Json, ClusterError>) -> Result<T, ClusterError> {
+        let object = T::read(reply?.get()).map_err(|error| unreadable(T::KIND, &error))?;
+        self.ledger.observe(object.clone()).await;
+        Ok(object)
+    }
+
+    pub async fn get<T: Stored>(&self, name: &Symbol) -> Result<T, ClusterError> {
+        self.take_in(self.cluster.get(&ObjectKey::global(T::KIND, name.clone())).await).await
+    }
+
+    pub async fn create<T: Stored>(&self, name: &Symbol, object: &Value) -> Result<T, ClusterError> {
+        match self.cluster.create(&ObjectKey::global(T::KIND, name.clone()), object).await {
+            // An earlier try got through.
+            Err(ClusterError::Conflict) => self.get(name).await,
+            reply => self.take_in(reply).await,
+        }
+    }
+
+    /// Brings the ledger up to date with an object that is known to have changed.
+    async fn refresh<T: Stored>(&self, stale: &T) {
+        if let (Err(ClusterError::NotFound), Some(missing)) = (self.get::<T>(&stale.meta().name).await, stale.missing())
+        {
+            self.ledger.observe(missing).await;
+        }
+    }
+
+    /// Applies to this version of the object only, unless the patch names a version itself.
+    pub async fn patch<T: Stored>(&self, object: &T, part: Part, mut patch: Value) -> Result<T, ClusterError> {
+        if patch["metadata"]["resourceVersion"].is_null() {
+            patch["metadata"]["resourceVersion"] = json!(object.meta().version);
+        }
+        let written = self.take_in(self.cluster.patch(&object.key(), part, &patch).await).await;
+        if matches!(written, Err(ClusterError::Conflict | ClusterError::NotFound)) {
+            self.refresh(object).await;
+        }
+        written
+    }
+
+    /// Deletes this version of the object only, so that the reason for deleting it still holds.
+    pub async fn delete<T: Stored>(&self, object: &T) -> Result<(), ClusterError> {
+        let judged = Preconditions { uid: object.meta().uid.clone(), version: Some(object.meta().version) };
+        let deleted = self.cluster.delete(&object.key(), &judged).await;
+        self.refresh(object).await;
+        deleted
+    }
+
+    /// Fails if any of the pods is unreadable, since that one might be protected.
+    pub async fn pods_where(&self, fields: Vec<(&'static str, String)>) -> Result<Vec<Pod>, ClusterError> {
+        let mut pods = Vec::new();
+        list_each(&*self.cluster, Kind::POD, fields, |json| pods.push(tenon_api::builtin::pod(json.get()))).await?;
+        pods.into_iter().map(|pod| pod.map_err(|error| unreadable(Kind::POD, &error))).collect()
+    }
+
+    pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, ClusterError> {
+        self.pods_where(vec![("spec.nodeName", node.to_owned())]).await
+    }
+}

@@ -1,0 +1,150 @@
+//! Keeps each NodePool's status true: whether it is Ready, and what it has launched.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tenon_model::condition_types::{NODE_CLASS_READY, READY, VALIDATION_SUCCEEDED};
+use tenon_model::{Pool, Resources, Truth, after, keys};
+use tracing::warn;
+
+use crate::ActorName;
+use crate::clock::Backoff;
+use crate::ledger::PoolReport;
+use crate::ports::{ClusterError, Part};
+use crate::services::Services;
+use crate::shell::Machine;
+
+/// A pool that is scaling changes many times a second, and its status need not.
+const PAUSE: Duration = Duration::from_secs(1);
+const RETRY: Backoff = Backoff::seconds(1, 60);
+
+type Write = (Arc<Pool>, Value);
+
+enum Event {
+    Reported(Vec<PoolReport>),
+    Written { failed: Vec<Write> },
+}
+
+enum Effect {
+    AwaitReports,
+    Write(Vec<Write>),
+}
+
+#[derive(Default)]
+struct Pools {
+    /// `None` while reports are awaited.
+    listen_at: Option<Timestamp>,
+    due: Vec<Write>,
+    write_at: Timestamp,
+    writing: bool,
+    failures: u32,
+}
+
+pub(crate) async fn run(services: &Services) {
+    let perform = async |effect| {
+        Some(match effect {
+            Effect::AwaitReports => Event::Reported(services.ledger.changed_pool_reports().await),
+            Effect::Write(writes) => {
+                let failed = futures::future::join_all(writes.into_iter().map(|one| write(services, one))).await;
+                Event::Written { failed: failed.into_iter().flatten().collect() }
+            }
+        })
+    };
+    services.actor(ActorName::Pools).run(Pools { listen_at: Some(Timestamp::MIN), ..Pools::default() }, perform).await;
+}
+
+/// Gives the write back if it is worth another try. After a conflict, a new report is on its way.
+async fn write(services: &Services, (pool, patch): Write) -> Option<Write> {
+    match services.patch(&*pool, Part::Status, patch.clone()).await {
+        Ok(_) | Err(ClusterError::Conflict | ClusterError::NotFound) => None,
+        Err(error) => {
+            warn!(pool = %pool.meta.name, %error, "cannot write a pool's status");
+            Some((pool, patch))
+        }
+    }
+}
+
+impl Machine for Pools {
+    type Event = Event;
+    type Effect = Effect;
+
+    fn handle(&mut self, event: Event, now: Timestamp) {
+        match event {
+            Event::Reported(reports) => {
+                self.due =
+                    reports.iter().filter_map(|report| Some((report.pool.clone(), status(report, now)?))).collect();
+                self.listen_at = Some(after(now, PAUSE));
+            }
+            Event::Written { failed } if failed.is_empty() => (self.writing, self.failures) = (false, 0),
+            Event::Written { failed } => {
+                self.write_at = after(now, RETRY.wait(self.failures));
+                (self.writing, self.failures) = (false, self.failures.saturating_add(1));
+                if self.due.is_empty() {
+                    self.due = failed;
+                }
+            }
+        }
+    }
+
+    fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
+        if self.listen_at.take_if(|time| *time <= now).is_some() {
+            effects.push(Effect::AwaitReports);
+        }
+        let mut write_at = (!self.writing && !self.due.is_empty()).then_some(self.write_at);
+        if write_at.take_if(|time| *time <= now).is_some() {
+            self.writing = true;
+            effects.push(Effect::Write(std::mem::take(&mut self.due)));
+        }
+        self.listen_at.into_iter().chain(write_at).min()
+    }
+}
+
+/// Why the pool's class cannot be launched from.
+fn class_problem(report: &PoolReport) -> Option<(&str, String)> {
+    let name = format!("{} {}", report.pool.class.kind, report.pool.class.name);
+    let Some((class, conditions)) = report.class.as_deref() else {
+        return Some(("NodeClassNotFound", format!("there is no {name}")));
+    };
+    match conditions.get(READY).filter(|ready| ready.observed_generation == class.generation) {
+        _ if class.is_deleting() => Some(("NodeClassTerminating", format!("the {name} is being deleted"))),
+        Some(ready) if ready.status == Truth::True => None,
+        Some(ready) if ready.status == Truth::False => Some((&ready.reason, format!("{name}: {}", ready.message))),
+        _ => Some(("NodeClassReadinessUnknown", format!("the {name} is still being resolved"))),
+    }
+}
+
+/// The patch for a status that is out of date.
+fn status(report: &PoolReport, now: Timestamp) -> Option<Value> {
+    let PoolReport { pool, class, in_use } = report;
+    let (mut conditions, generation) = (pool.conditions.clone(), pool.meta.generation);
+    let invalid = pool.problem.clone().map(|problem| ("NodePoolValidationFailed", problem));
+    for (kind, problem) in [(VALIDATION_SUCCEEDED, invalid), (NODE_CLASS_READY, class_problem(report))] {
+        match problem {
+            Some((reason, message)) => conditions.set(kind, Truth::False, reason, &message, generation, now),
+            None => conditions.set_true(kind, generation, now),
+        }
+    }
+    conditions.summarize(&[VALIDATION_SUCCEEDED, NODE_CLASS_READY], generation, now);
+    let class_generation = class.as_ref().map_or(0, |class| class.0.generation);
+    if conditions == pool.conditions
+        && *in_use == pool.reported_resources
+        && class_generation == pool.reported_class_generation
+    {
+        return None;
+    }
+    let always = [keys::CPU, keys::MEMORY, keys::PODS, keys::EPHEMERAL_STORAGE, keys::NODES];
+    let names = always.into_iter().chain(in_use.iter().chain(pool.reported_resources.iter()).map(|(name, _)| name));
+    let resources: BTreeMap<_, _> =
+        names.map(|name| (name, Resources::format_amount(name, in_use.get(name)))).collect();
+    Some(json!({
+        "status": {
+            "conditions": conditions,
+            "resources": resources,
+            "nodes": in_use.get(keys::NODES),
+            "nodeClassObservedGeneration": class_generation,
+        },
+    }))
+}

@@ -1,0 +1,135 @@
+//! Kubernetes events. They are advice to people, so they never delay a decision, and a flood is dropped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dashmap::DashMap;
+use jiff::Timestamp;
+use serde_json::json;
+use tenon_model::{Meta, Uid, after, whole_seconds};
+use tenon_planner::PodRef;
+use tokio::sync::mpsc;
+use tracing::debug;
+
+use crate::Clock;
+use crate::ports::{Cluster, Kind, ObjectKey};
+
+const QUEUE: usize = 1000;
+const PAUSE: Duration = Duration::from_millis(25);
+const SWEEP_EVERY: Duration = Duration::from_secs(600);
+
+/// The object that an event is about.
+#[derive(Clone, Debug)]
+pub(crate) struct About {
+    key: ObjectKey,
+    uid: Uid,
+}
+
+impl About {
+    pub fn object(kind: Kind, meta: &Meta) -> Self {
+        Self { key: ObjectKey::global(kind, meta.name.clone()), uid: meta.uid.clone() }
+    }
+
+    pub fn pod(pod: &PodRef) -> Self {
+        Self { key: ObjectKey::namespaced(Kind::POD, pod.namespace.clone(), &*pod.name), uid: pod.uid.clone() }
+    }
+}
+
+struct Notice {
+    about: About,
+    severity: &'static str,
+    reason: String,
+    message: String,
+    at: Timestamp,
+}
+
+#[derive(Clone)]
+pub(crate) struct Recorder {
+    queue: mpsc::Sender<Notice>,
+    muted_until: Arc<DashMap<(Uid, String, String), Timestamp>>,
+    clock: Clock,
+}
+
+pub(crate) struct EventWriter {
+    queue: mpsc::Receiver<Notice>,
+    recorder: Recorder,
+}
+
+impl Recorder {
+    pub fn new(clock: Clock) -> (Self, EventWriter) {
+        let (sender, queue) = mpsc::channel(QUEUE);
+        let recorder = Self { queue: sender, muted_until: Arc::default(), clock };
+        (recorder.clone(), EventWriter { queue, recorder })
+    }
+
+    pub fn normal(&self, about: About, reason: &str, message: impl Into<String>) {
+        self.publish(about, "Normal", reason, message.into());
+    }
+
+    pub fn warning(&self, about: About, reason: &str, message: impl Into<String>) {
+        self.publish(about, "Warning", reason, message.into());
+    }
+
+    fn publish(&self, about: About, severity: &'static str, reason: &str, message: String) {
+        // Thousands of pods must not crowd out the few events about nodes.
+        let (share_of_queue, mute_seconds) = match reason {
+            "Nominated" => (QUEUE / 20, 120),
+            "FailedScheduling" => (QUEUE / 2, 300),
+            _ => (QUEUE, 120),
+        };
+        let (now, repeat) = (self.clock.now(), (about.uid.clone(), reason.to_owned(), message.clone()));
+        if QUEUE - self.queue.capacity() >= share_of_queue
+            || self.muted_until.get(&repeat).is_some_and(|end| now < *end)
+        {
+            return;
+        }
+        if self.queue.try_send(Notice { about, severity, reason: reason.to_owned(), message, at: now }).is_ok() {
+            self.muted_until.insert(repeat, after(now, Duration::from_secs(mute_seconds)));
+        }
+    }
+}
+
+impl EventWriter {
+    pub async fn run(mut self, cluster: &dyn Cluster) {
+        let clock = self.recorder.clock;
+        let mut next_sweep = clock.now();
+        while let Some(notice) = self.queue.recv().await {
+            let now = clock.now();
+            if now >= next_sweep {
+                self.recorder.muted_until.retain(|_, end| now < *end);
+                next_sweep = after(now, SWEEP_EVERY);
+            }
+            write(cluster, notice, now).await;
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+}
+
+async fn write(cluster: &dyn Cluster, notice: Notice, now: Timestamp) {
+    let Notice { about: About { key, uid }, severity, reason, message, at } = notice;
+    let namespace = key.namespace.clone().unwrap_or_else(|| "default".into());
+    let (name, at) = (format!("{uid}.{:x}", now.as_nanosecond()), whole_seconds(at));
+    let mut object =
+        json!({ "apiVersion": key.kind.api_version(), "kind": key.kind.name, "name": key.name, "uid": uid });
+    if let Some(namespace) = &key.namespace {
+        object["namespace"] = json!(namespace);
+    }
+    let event = json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": { "name": name, "namespace": namespace },
+        "involvedObject": object,
+        "type": severity,
+        "reason": reason,
+        "message": message,
+        // Alerts and `kubectl` habits select on Karpenter's name.
+        "source": { "component": "karpenter" },
+        "reportingComponent": "karpenter",
+        "firstTimestamp": at,
+        "lastTimestamp": at,
+        "count": 1,
+    });
+    if let Err(error) = cluster.create(&ObjectKey::namespaced(Kind::EVENT, namespace, name), &event).await {
+        debug!(%error, reason, object = %key.name, "cannot record an event");
+    }
+}
