@@ -1,0 +1,167 @@
+//! The Cluster port onto the simulated API server.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use jiff::Timestamp;
+use serde_json::Value;
+use tenon_actors::ports::{
+    Cluster, ClusterError, Json, Kind, ListQuery, ObjectKey, Page, Part, Preconditions, WatchEvent,
+};
+use tenon_model::{Version, after};
+use tokio::time::{Instant, timeout_at};
+
+use super::store::{HISTORY, Record};
+use super::{ApiServer, Object, Reply};
+use crate::faults::{Call, Faults, Replica, Verb};
+use crate::json::text;
+use crate::sync::lock;
+use crate::{CERTIFICATE_AUTHORITY, KUBERNETES_VERSION};
+
+const ONE_WAY: Duration = Duration::from_millis(2);
+const PAGE_SIZE: usize = 500;
+const WATCH_LIFETIME: Duration = Duration::from_secs(290);
+
+/// The rest of a list, as it was when the first page was read.
+#[derive(Clone)]
+struct Listing {
+    started: Timestamp,
+    version: Version,
+    objects: Vec<Arc<Object>>,
+}
+
+pub(crate) struct ClusterConnection {
+    api: ApiServer,
+    faults: Faults,
+    /// `None` for the kubelets, whose calls no interceptor sees.
+    replica: Option<Replica>,
+    /// By the token that continues them.
+    listings: Mutex<BTreeMap<String, Listing>>,
+}
+
+impl ClusterConnection {
+    pub fn new(api: ApiServer, faults: Faults, replica: Option<Replica>) -> Self {
+        Self { api, faults, replica, listings: Mutex::default() }
+    }
+
+    async fn call<T>(
+        &self,
+        verb: Verb,
+        kind: Kind,
+        name: &str,
+        body: &Value,
+        effect: impl FnOnce() -> Reply<T>,
+    ) -> Reply<T> {
+        let call = self.replica.map(|replica| Call { replica, verb, kind: Some(kind), name, body });
+        self.faults.carry(call, ONE_WAY, effect).await
+    }
+
+    async fn call_on<T>(&self, verb: Verb, key: &ObjectKey, effect: impl FnOnce() -> Reply<T>) -> Reply<T> {
+        self.call(verb, key.kind, &key.name, &Value::Null, effect).await
+    }
+
+    fn page(&self, kind: Kind, query: &ListQuery) -> Reply<Page> {
+        let now = self.api.time.now();
+        let mut listings = lock(&self.listings);
+        listings.retain(|_, listing| now <= after(listing.started, HISTORY));
+        let mut listing = match &query.resume {
+            Some(token) => listings.get(token).cloned().ok_or(ClusterError::Expired)?,
+            None => {
+                let store = lock(&self.api.store);
+                let objects = store.all(kind).filter(|object| has_fields(object, query)).cloned().collect();
+                Listing { started: now, version: store.version(), objects }
+            }
+        };
+        let items = listing.objects.drain(..PAGE_SIZE.min(listing.objects.len())).map(sent).collect();
+        let version = listing.version;
+        let next = listing.objects.first().map(|first| format!("{version}/{}/{:?}", first.uid, query.fields));
+        listings.extend(next.clone().map(|token| (token, listing)));
+        Ok(Page { items, version, next })
+    }
+
+    fn events(&self, kind: Kind, since: Version) -> Reply<BoxStream<'static, Reply<WatchEvent>>> {
+        let (past, future) = lock(&self.api.store).watch(kind, since)?;
+        let (api, end) = (self.api.clone(), Instant::now() + WATCH_LIFETIME);
+        // A timeout yields to a record that is waiting, so the closing bookmark never passes one.
+        let future = stream::unfold(Some((future, api)), move |open| async move {
+            let (mut records, api) = open?;
+            match timeout_at(end, records.next()).await {
+                Ok(record) => Some((event(record?), Some((records, api)))),
+                Err(_) => Some((WatchEvent::Bookmark(lock(&api.store).version()), None)),
+            }
+        });
+        let faults = self.faults.clone();
+        let held = stream::iter(past).map(event).chain(future).then(move |event| {
+            let faults = faults.clone();
+            async move {
+                faults.hold(kind).await;
+                Ok(event)
+            }
+        });
+        Ok(held.boxed())
+    }
+}
+
+fn has_fields(object: &Object, query: &ListQuery) -> bool {
+    query.fields.iter().all(|(path, wanted)| text(path.split('.').fold(&object.value, |at, step| &at[step])) == wanted)
+}
+
+fn sent(object: Arc<Object>) -> Json {
+    (*object.json).to_owned()
+}
+
+fn event(record: Record) -> WatchEvent {
+    let json = (*record.json).to_owned();
+    if record.removed { WatchEvent::Deleted(json) } else { WatchEvent::Applied(json) }
+}
+
+#[async_trait]
+impl Cluster for ClusterConnection {
+    async fn kubernetes_version(&self) -> Reply<String> {
+        let verb = Verb::KubernetesVersion;
+        let call = self.replica.map(|replica| Call { replica, verb, kind: None, name: "", body: &Value::Null });
+        self.faults.carry(call, ONE_WAY, || Ok(KUBERNETES_VERSION.to_owned())).await
+    }
+
+    fn certificate_authority(&self) -> Option<String> {
+        Some(CERTIFICATE_AUTHORITY.to_owned())
+    }
+
+    async fn get(&self, key: &ObjectKey) -> Reply<Json> {
+        self.call_on(Verb::Get, key, || self.api.get(key).map(sent).ok_or(ClusterError::NotFound)).await
+    }
+
+    async fn list(&self, kind: Kind, query: &ListQuery) -> Reply<Page> {
+        self.call(Verb::List, kind, "", &Value::Null, || self.page(kind, query)).await
+    }
+
+    async fn watch(&self, kind: Kind, since: Version) -> Reply<BoxStream<'static, Reply<WatchEvent>>> {
+        self.call(Verb::Watch, kind, "", &Value::Null, || self.events(kind, since)).await
+    }
+
+    async fn create(&self, key: &ObjectKey, object: &Value) -> Reply<Json> {
+        self.call(Verb::Create, key.kind, &key.name, object, || self.api.create(key, object.clone()).map(sent)).await
+    }
+
+    async fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Reply<Json> {
+        let verb = if part == Part::Status { Verb::PatchStatus } else { Verb::Patch };
+        self.call(verb, key.kind, &key.name, patch, || self.api.patch(key, part, patch).map(sent)).await
+    }
+
+    async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {
+        self.call_on(Verb::Delete, key, || self.api.delete_object(&self.api.checked(key, preconditions)?, None)).await
+    }
+
+    async fn delete_at_once(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {
+        self.call_on(Verb::Delete, pod, || self.api.delete_object(&self.api.checked(pod, preconditions)?, Some(0)))
+            .await
+    }
+
+    async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {
+        self.call_on(Verb::Evict, pod, || self.api.evict(&self.api.checked(pod, preconditions)?)).await
+    }
+}

@@ -1,0 +1,159 @@
+//! The Cloud port onto the simulated account.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tenon_actors::ports::{Cloud, NodeClassKind};
+use tenon_api::EC2NodeClass;
+use tenon_ec2::catalogue::REGION;
+use tenon_ec2::wire::{
+    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
+    SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+};
+use tenon_model::{CapacityType, Price, Symbol};
+
+use super::{Account, MARKET, Reply, SERVICE_CIDR, State};
+use crate::faults::{Call, Faults, Replica, Verb};
+use crate::{CERTIFICATE_AUTHORITY, KUBERNETES_VERSION};
+
+const ONE_WAY: Duration = Duration::from_millis(40);
+
+pub(crate) struct CloudConnection {
+    account: Account,
+    faults: Faults,
+    /// With `None`, no interceptor sees the calls.
+    replica: Option<Replica>,
+}
+
+impl CloudConnection {
+    pub fn new(account: Account, faults: Faults, replica: Option<Replica>) -> Self {
+        Self { account, faults, replica }
+    }
+
+    async fn call<T>(&self, verb: Verb, name: &str, effect: impl FnOnce(&mut State) -> Reply<T>) -> Reply<T> {
+        self.account.until_open().await;
+        let call = self.replica.map(|replica| Call { replica, verb, kind: None, name, body: &Value::Null });
+        self.faults.carry(call, ONE_WAY, || effect(&mut self.account.state())).await
+    }
+}
+
+#[async_trait]
+impl Cloud for CloudConnection {
+    fn supported_node_classes(&self) -> Vec<NodeClassKind> {
+        vec![NodeClassKind::of::<EC2NodeClass>()]
+    }
+
+    fn region(&self) -> &str {
+        REGION
+    }
+
+    async fn describe_cluster(&self, name: &str) -> Reply<EksCluster> {
+        let cluster = EksCluster {
+            endpoint: Some("https://simulated.invalid".into()),
+            certificate_authority: Some(CERTIFICATE_AUTHORITY.into()),
+            version: Some(KUBERNETES_VERSION.into()),
+            service_ipv4_cidr: Some(SERVICE_CIDR.into()),
+            service_ipv6_cidr: None,
+        };
+        self.call(Verb::DescribeCluster, name, |_| Ok(cluster)).await
+    }
+
+    async fn describe_instance_types(&self) -> Reply<Vec<InstanceShape>> {
+        self.call(Verb::DescribeInstanceTypes, "", |_| Ok(MARKET.shapes.values().cloned().collect())).await
+    }
+
+    async fn describe_offerings(&self) -> Reply<Vec<ZoneOffering>> {
+        self.call(Verb::DescribeOfferings, "", |_| Ok(MARKET.offerings.clone())).await
+    }
+
+    async fn on_demand_prices(&self) -> Reply<Vec<(Symbol, Price)>> {
+        self.call(Verb::OnDemandPrices, "", |_| Ok(MARKET.on_demand.clone())).await
+    }
+
+    async fn spot_prices(&self) -> Reply<Vec<SpotPrice>> {
+        let since = self.account.time.now();
+        let spot = MARKET.prices.iter().filter(|((.., capacity_type), _)| *capacity_type == CapacityType::Spot);
+        let prices = spot.map(|((instance_type, zone, _), &price)| SpotPrice {
+            instance_type: instance_type.clone(),
+            zone: zone.clone(),
+            price,
+            since,
+        });
+        let prices = prices.collect();
+        self.call(Verb::SpotPrices, "", |_| Ok(prices)).await
+    }
+
+    async fn describe_subnets(&self, filters: &[Filter]) -> Reply<Vec<Subnet>> {
+        self.call(Verb::DescribeSubnets, "", |state| Ok(state.discovery.subnets(filters))).await
+    }
+
+    async fn describe_security_groups(&self, filters: &[Filter]) -> Reply<Vec<SecurityGroup>> {
+        self.call(Verb::DescribeSecurityGroups, "", |state| Ok(state.discovery.security_groups(filters))).await
+    }
+
+    async fn describe_images(&self, _owners: &[String], filters: &[Filter]) -> Reply<Vec<Image>> {
+        self.call(Verb::DescribeImages, "", |state| Ok(state.discovery.images(filters))).await
+    }
+
+    async fn get_parameter(&self, name: &str) -> Reply<Option<String>> {
+        self.call(Verb::GetParameter, name, |state| Ok(state.discovery.parameter(name))).await
+    }
+
+    async fn get_instance_profile(&self, name: &str) -> Reply<Option<InstanceProfile>> {
+        self.call(Verb::GetInstanceProfile, name, |state| Ok(state.profiles.get(name).cloned())).await
+    }
+
+    async fn list_instance_profiles(&self, path_prefix: &str) -> Reply<Vec<InstanceProfile>> {
+        let is_under = |profile: &&InstanceProfile| profile.path.starts_with(path_prefix);
+        self.call(Verb::ListInstanceProfiles, "", |state| Ok(state.profiles.all().filter(is_under).cloned().collect()))
+            .await
+    }
+
+    async fn create_instance_profile(&self, name: &str, path: &str, _tags: &Tags) -> Reply<()> {
+        self.call(Verb::CreateInstanceProfile, name, |state| state.profiles.create(name, path)).await
+    }
+
+    async fn add_role_to_instance_profile(&self, profile: &str, role: &str) -> Reply<()> {
+        self.call(Verb::AddRoleToInstanceProfile, profile, |state| state.profiles.add_role(profile, role)).await
+    }
+
+    async fn remove_role_from_instance_profile(&self, profile: &str, role: &str) -> Reply<()> {
+        self.call(Verb::RemoveRoleFromInstanceProfile, profile, |state| state.profiles.remove_role(profile, role)).await
+    }
+
+    async fn delete_instance_profile(&self, name: &str) -> Reply<()> {
+        self.call(Verb::DeleteInstanceProfile, name, |state| state.profiles.delete(name)).await
+    }
+
+    async fn describe_launch_templates(&self, filters: &[Filter]) -> Reply<Vec<String>> {
+        self.call(Verb::DescribeLaunchTemplates, "", |state| state.instances.describe_templates(filters)).await
+    }
+
+    async fn create_launch_template(&self, name: &str, template: &LaunchTemplate) -> Reply<()> {
+        self.call(Verb::CreateLaunchTemplate, name, |state| state.instances.create_template(name, template)).await
+    }
+
+    async fn delete_launch_template(&self, name: &str) -> Reply<()> {
+        self.call(Verb::DeleteLaunchTemplate, name, |state| state.instances.delete_template(name)).await
+    }
+
+    async fn create_fleet(&self, request: &FleetRequest) -> Reply<FleetReply> {
+        let time = &self.account.time;
+        self.call(Verb::CreateFleet, &request.client_token, |state| state.create_fleet(request, time.now())).await
+    }
+
+    async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>> {
+        self.call(Verb::DescribeInstances, "", |state| state.instances.describe(filters, self.account.time.now())).await
+    }
+
+    async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()> {
+        self.call(Verb::CreateTags, instance_id, |state| state.instances.tag(instance_id, tags)).await
+    }
+
+    async fn terminate_instance(&self, instance_id: &str) -> Reply<()> {
+        let time = &self.account.time;
+        self.call(Verb::TerminateInstance, instance_id, |state| state.instances.terminate(instance_id, time.now()))
+            .await
+    }
+}

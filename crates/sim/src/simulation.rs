@@ -1,0 +1,312 @@
+//! The real controller and everything around it, on one thread in virtual time.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::channel::oneshot;
+use futures::future::LocalBoxFuture;
+use futures::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use prometheus_client::registry::Registry;
+use serde_json::{Value, json};
+use tenon_actors::ports::{Cloud, Cluster, ClusterError, Kind, ObjectKey, Part};
+use tenon_actors::{Clock, Config, Controller, Planning};
+use tenon_api::builtin;
+use tenon_model::{Claim, Node, Pod, after};
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::sleep;
+
+use crate::api_server::{ApiServer, Change, ClusterConnection};
+use crate::cloud::{Account, CloudConnection, Instance, Shortage};
+use crate::control_plane::ControlPlane;
+use crate::faults::{Call, Fault, Faults, Replica};
+use crate::kubelet;
+use crate::machines::Machines;
+use crate::time::Time;
+use crate::timeline::{Entry, Timeline};
+
+/// Thursday 1 January 2026, 00:00 UTC.
+const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
+struct Process {
+    config: Config,
+    /// `None` once it has returned or crashed.
+    running: Option<LocalBoxFuture<'static, ()>>,
+    shutdown: Option<oneshot::Sender<()>>,
+    registry: Registry,
+}
+
+/// Everything that runs, and so everything that time passes for.
+struct Tasks {
+    surroundings: Vec<LocalBoxFuture<'static, ()>>,
+    processes: Vec<Process>,
+    changes: UnboundedReceiver<Change>,
+    instances: UnboundedReceiver<Instance>,
+    timeline: Timeline,
+}
+
+impl Tasks {
+    /// A panic in any task is the caller's, and the order of polling never varies.
+    fn poll(&mut self, context: &mut Context<'_>) {
+        self.surroundings.retain_mut(|task| task.poll_unpin(context).is_pending());
+        for process in &mut self.processes {
+            process.running.take_if(|running| running.poll_unpin(context).is_ready());
+        }
+        while let Poll::Ready(Some(change)) = self.changes.poll_next_unpin(context) {
+            self.timeline.see_change(&change);
+        }
+        while let Poll::Ready(Some(instance)) = self.instances.poll_next_unpin(context) {
+            self.timeline.see_instance(&instance);
+        }
+    }
+}
+
+/// A cluster and an AWS account, with any number of controllers. Time passes only inside the methods that run it,
+/// and the same seed and the same calls give the same history.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tenon_actors::Config;
+/// # use tenon_sim::Simulation;
+/// let mut sim = Simulation::new(7)?;
+/// let replica = sim.start(Config::new(Simulation::CLUSTER));
+/// sim.run_for(Duration::from_secs(60));
+/// sim.restart(replica);
+/// assert!(sim.settle(Duration::from_secs(60), Duration::from_secs(3600)));
+/// assert!(sim.instances().is_empty());
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub struct Simulation {
+    tasks: Tasks,
+    api: ApiServer,
+    account: Account,
+    faults: Faults,
+    random: fastrand::Rng,
+    runtime: Runtime,
+}
+
+impl Simulation {
+    /// The name that a controller's configuration must give the cluster, or no node joins.
+    pub const CLUSTER: &'static str = "simulated";
+
+    /// An empty cluster with no controller yet.
+    pub fn new(seed: u64) -> std::io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_time().start_paused(true).build()?;
+        let time = runtime.block_on(async { Time::new(Clock::starting_at(START)) });
+        let mut random = fastrand::Rng::with_seed(seed);
+        let api = ApiServer::new(time.clone(), random.u64(..));
+        let account = Account::new(Self::CLUSTER, time, Machines::default(), random.u64(..));
+        let kubelets = Arc::new(ClusterConnection::new(api.clone(), Faults::default(), None));
+        let tasks = Tasks {
+            surroundings: vec![
+                ControlPlane::new(api.clone()).run().boxed_local(),
+                kubelet::run(kubelets, account.clone()).boxed_local(),
+            ],
+            processes: Vec::new(),
+            changes: api.changes(),
+            instances: account.state().instances.changes.subscribe(),
+            timeline: Timeline::new(START),
+        };
+        let dns = json!({
+            "apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "kube-system", "name": "kube-dns"},
+            "spec": {"clusterIP": "10.100.0.10"},
+        });
+        api.apply(dns).map_err(std::io::Error::other)?;
+        Ok(Self { tasks, api, account, faults: Faults::default(), random, runtime })
+    }
+
+    /// Starts one more controller. Its seed, its planning and its identity in the Lease are the simulation's to set.
+    pub fn start(&mut self, config: Config) -> Replica {
+        let replica = Replica(self.tasks.processes.len());
+        self.tasks.processes.push(Process { config, running: None, shutdown: None, registry: Registry::default() });
+        self.restart(replica);
+        replica
+    }
+
+    /// Crashes the replica if it runs, and starts it again with no memory.
+    pub fn restart(&mut self, replica: Replica) {
+        let (cluster, cloud) = self.ports(replica);
+        let Some(process) = self.tasks.processes.get_mut(replica.0) else { return };
+        let mut config = Config { planning: Planning::Inline, seed: self.random.u64(..), ..process.config.clone() };
+        if let Some(lease) = &mut config.lease {
+            lease.identity = format!("replica-{}_{:x}", replica.0, config.seed);
+        }
+        let _inside = self.runtime.enter();
+        let (shutdown, requested) = oneshot::channel();
+        process.registry = Registry::default();
+        let controller = Controller::new(config, cluster, cloud, self.api.time.clock(), &mut process.registry);
+        process.running = Some(async move { controller.run(requested.map(drop)).await }.boxed_local());
+        process.shutdown = Some(shutdown);
+    }
+
+    /// As `kill -9`: calls that have not arrived yet are lost.
+    pub fn crash(&mut self, replica: Replica) {
+        if let Some(process) = self.tasks.processes.get_mut(replica.0) {
+            process.running = None;
+        }
+    }
+
+    /// As SIGTERM: the replica ends when the simulation next runs.
+    pub fn stop(&mut self, replica: Replica) {
+        if let Some(process) = self.tasks.processes.get_mut(replica.0) {
+            process.shutdown = None;
+        }
+    }
+
+    pub fn is_running(&self, replica: Replica) -> bool {
+        self.tasks.processes.get(replica.0).is_some_and(|process| process.running.is_some())
+    }
+
+    pub fn metrics(&self, replica: Replica) -> Option<&Registry> {
+        self.tasks.processes.get(replica.0).map(|process| &process.registry)
+    }
+
+    /// Both ports as that replica has them, faults included.
+    pub fn ports(&self, replica: Replica) -> (Arc<dyn Cluster>, Arc<dyn Cloud>) {
+        let cluster = ClusterConnection::new(self.api.clone(), self.faults.clone(), Some(replica));
+        let cloud = CloudConnection::new(self.account.clone(), self.faults.clone(), Some(replica));
+        (Arc::new(cluster), Arc::new(cloud))
+    }
+
+    /// Runs everything until `future` is done.
+    pub fn block_on<T>(&mut self, future: impl Future<Output = T>) -> T {
+        let mut future = pin!(future);
+        self.runtime.block_on(poll_fn(|context| {
+            self.tasks.poll(context);
+            future.as_mut().poll(context)
+        }))
+    }
+
+    pub fn run_for(&mut self, duration: Duration) {
+        self.block_on(async { sleep(duration).await });
+    }
+
+    /// Asks `condition` whenever anything has happened, and stops at that instant. `false` if `limit` passes first.
+    #[must_use]
+    pub fn run_until(&mut self, limit: Duration, mut condition: impl FnMut(&Self) -> bool) -> bool {
+        let (clock, end) = (self.api.time.clock(), after(self.now(), limit));
+        while !condition(self) {
+            if self.now() >= end {
+                return false;
+            }
+            self.block_on(async {
+                let (mut timer, mut woken) = (pin!(sleep(clock.until(end))), false);
+                let next_wake = poll_fn(|context| match std::mem::replace(&mut woken, true) {
+                    true => Poll::Ready(()),
+                    false => timer.as_mut().poll(context),
+                });
+                next_wake.await;
+            });
+        }
+        true
+    }
+
+    /// Runs until nothing but Leases and Events has changed for `quiet`. `false` if `limit` passes first.
+    #[must_use]
+    pub fn settle(&mut self, quiet: Duration, limit: Duration) -> bool {
+        let (began, end) = (self.now(), after(self.now(), limit));
+        loop {
+            let settled = after(self.tasks.timeline.last_activity.max(began), quiet);
+            if self.now() >= settled.min(end) {
+                return self.now() >= settled;
+            }
+            self.run_for(settled.min(end).duration_since(self.now()).unsigned_abs());
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.api.time.now()
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.now().duration_since(START).unsigned_abs()
+    }
+
+    /// For reading and writing any object. An interceptor can keep a clone, and so act in the middle of a race.
+    pub fn api(&self) -> &ApiServer {
+        &self.api
+    }
+
+    pub fn apply(&self, objects: impl IntoIterator<Item = Value>) -> Result<(), ClusterError> {
+        objects.into_iter().try_for_each(|object| self.api.apply(object).map(drop))
+    }
+
+    /// Sets the replicas of a workload in the namespace `default`.
+    pub fn scale(&self, kind: Kind, name: &str, replicas: u32) -> Result<(), ClusterError> {
+        let key = ObjectKey::namespaced(kind, "default", name);
+        self.api.patch(&key, Part::Main, &json!({"spec": {"replicas": replicas}})).map(drop)
+    }
+
+    pub fn pods(&self) -> Vec<Pod> {
+        self.readable(Kind::POD, builtin::pod)
+    }
+
+    pub fn nodes(&self) -> Vec<Node> {
+        self.readable(Kind::NODE, builtin::node)
+    }
+
+    pub fn claims(&self) -> Vec<Claim> {
+        self.readable(Kind::NODE_CLAIM, tenon_api::read_claim)
+    }
+
+    fn readable<T>(&self, kind: Kind, read: fn(&str) -> serde_json::Result<T>) -> Vec<T> {
+        self.api.list(kind).iter().filter_map(|object| read(object.json()).ok()).collect()
+    }
+
+    /// Every instance that was ever launched, oldest first.
+    pub fn instances(&self) -> Vec<Instance> {
+        let mut instances: Vec<_> = self.account.state().instances.all.values().cloned().collect();
+        instances.sort_by_key(|instance| instance.launched_at);
+        instances
+    }
+
+    pub fn launch_templates(&self) -> Vec<String> {
+        self.account.state().instances.templates.keys().cloned().collect()
+    }
+
+    pub fn instance_profiles(&self) -> Vec<String> {
+        self.account.state().profiles.all().map(|profile| profile.name.clone()).collect()
+    }
+
+    pub fn timeline(&self) -> &[Entry] {
+        &self.tasks.timeline.entries
+    }
+
+    /// Terminates an instance behind the controller's back. `false` if there is none with this id.
+    pub fn terminate(&self, instance_id: &str) -> bool {
+        self.account.state().instances.terminate(instance_id, self.now()).is_ok()
+    }
+
+    /// For the instances that are launched from now on.
+    pub fn set_machines(&self, machines: Machines) {
+        self.account.state().machines = machines;
+    }
+
+    pub fn set_shortages(&self, shortages: impl IntoIterator<Item = Shortage>) {
+        self.account.state().instances.shortages = shortages.into_iter().collect();
+    }
+
+    /// A node class finds nothing by these ids, names, tag values and SSM parameters. It finds all others.
+    pub fn set_missing(&self, values: &[&str]) {
+        self.account.state().discovery.missing = values.iter().map(|value| (*value).to_owned()).collect();
+    }
+
+    /// Shows `interceptor` every call that a controller makes from now on, in place of any earlier one.
+    pub fn intercept(&self, interceptor: impl FnMut(&Call<'_>) -> Option<Fault> + Send + 'static) {
+        self.faults.intercept(Box::new(interceptor));
+    }
+
+    /// Controllers' watches of this kind stay open and say nothing. Their reads and writes go on.
+    pub fn stall_watches(&self, kind: Kind) {
+        self.faults.stall(kind);
+    }
+
+    /// Delivers all that was held back.
+    pub fn resume_watches(&self, kind: Kind) {
+        self.faults.resume(kind);
+    }
+}
