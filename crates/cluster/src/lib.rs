@@ -1,0 +1,11 @@
+//! The Cluster port on kube. Objects stay JSON, and no request is ever repeated.
+
+mod client;
+mod connection;
+mod error;
+mod rate_limit;
+mod watch;
+
+pub use client::KubeCluster;
+pub use connection::ConnectError;
+pub use rate_limit::RateLimit;

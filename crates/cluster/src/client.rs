@@ -1,0 +1,183 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use http::HeaderValue;
+use http::header::USER_AGENT;
+use kube::Client;
+use kube::api::{DeleteParams, EvictParams, GetParams, ListParams, Patch, PatchParams, PostParams, WatchParams};
+use kube::config::Kubeconfig;
+use kube::core::Request;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tenon_actors::ports::{
+    Cluster, ClusterError, Json, Kind, ListQuery, ObjectKey, Page, Part, Preconditions, WatchEvent,
+};
+use tenon_model::Version;
+
+use crate::connection::{ConnectError, Connection};
+use crate::rate_limit::{Limiter, RateLimit};
+use crate::{error, watch};
+
+const PAGE_SIZE: u32 = 500;
+/// The API server's own limit, which a page of a large cluster or a slow webhook may need.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// Short enough that a renewal lost on a dead connection can be tried again before the renew deadline.
+const LEASE_TIMEOUT: Duration = Duration::from_secs(5);
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+pub struct KubeCluster {
+    client: Client,
+    authority: Option<String>,
+    limiter: Limiter,
+}
+
+impl KubeCluster {
+    /// Takes `KUBECONFIG`, else the pod's service account, else `~/.kube/config`. It sends no request.
+    pub async fn from_environment(limit: RateLimit) -> Result<Self, ConnectError> {
+        Self::new(Connection::from_environment().await?, limit)
+    }
+
+    pub async fn from_kubeconfig(kubeconfig: Kubeconfig, limit: RateLimit) -> Result<Self, ConnectError> {
+        Self::new(Connection::from_kubeconfig(kubeconfig).await?, limit)
+    }
+
+    fn new(Connection { mut config, authority }: Connection, limit: RateLimit) -> Result<Self, ConnectError> {
+        // kube would repeat an eviction that a budget refuses, for minutes.
+        config.default_retry = false;
+        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));
+        let client = Client::try_from(config).map_err(|error| ConnectError::Client(error.into()))?;
+        Ok(Self { client, authority, limiter: Limiter::new(limit) })
+    }
+
+    /// The pod's namespace, or that of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// Lease calls skip the queue, or a leader would lose the Lease just when it is busiest.
+    async fn send<T>(
+        &self,
+        kind: Option<Kind>,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, ClusterError> {
+        let timeout = if kind == Some(Kind::LEASE) {
+            LEASE_TIMEOUT
+        } else {
+            self.limiter.admit().await;
+            TIMEOUT
+        };
+        let late = |_| ClusterError::Unavailable(format!("no answer from the API server in {timeout:?}"));
+        tokio::time::timeout(timeout, request).await.map_err(late)?.map_err(error::from_kube)
+    }
+
+    async fn call<T: DeserializeOwned>(&self, kind: Option<Kind>, request: Built) -> Result<T, ClusterError> {
+        let text = self.send(kind, self.client.request_text(request.map_err(error::malformed)?)).await?;
+        serde_json::from_str(&text).map_err(error::unreadable)
+    }
+}
+
+#[async_trait]
+impl Cluster for KubeCluster {
+    async fn kubernetes_version(&self) -> Result<String, ClusterError> {
+        let version = self.send(None, self.client.apiserver_version()).await?;
+        // EKS reports a minor version such as `34+`.
+        Ok(format!("{}.{}", version.major, version.minor.trim_end_matches('+')))
+    }
+
+    fn certificate_authority(&self) -> Option<String> {
+        self.authority.clone()
+    }
+
+    async fn get(&self, key: &ObjectKey) -> Result<Json, ClusterError> {
+        self.call(Some(key.kind), collection_of(key).get(&key.name, &GetParams::default())).await
+    }
+
+    async fn list(&self, kind: Kind, query: &ListQuery) -> Result<Page, ClusterError> {
+        let params = ListParams {
+            field_selector: field_selector(&query.fields),
+            limit: Some(PAGE_SIZE),
+            continue_token: query.resume.clone(),
+            ..ListParams::default()
+        };
+        let List { metadata, items } = self.call(Some(kind), collection(kind, None).list(&params)).await?;
+        let next = metadata.r#continue.filter(|token| !token.is_empty());
+        Ok(Page { items: items.unwrap_or_default(), version: metadata.resource_version, next })
+    }
+
+    async fn watch(
+        &self,
+        kind: Kind,
+        since: Version,
+    ) -> Result<BoxStream<'static, Result<WatchEvent, ClusterError>>, ClusterError> {
+        let params = WatchParams { bookmarks: true, timeout: Some(watch::SERVER_SECONDS), ..WatchParams::default() };
+        let request = collection(kind, None).watch(&params, &since.to_string()).map_err(error::malformed)?;
+        self.send(Some(kind), self.client.request_stream(request)).await.map(watch::events)
+    }
+
+    async fn create(&self, key: &ObjectKey, object: &Value) -> Result<Json, ClusterError> {
+        self.call(Some(key.kind), collection_of(key).create(&PostParams::default(), object.to_string().into())).await
+    }
+
+    async fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Result<Json, ClusterError> {
+        let (collection, params, patch) = (collection_of(key), PatchParams::default(), Patch::Merge(patch));
+        let request = match part {
+            Part::Main => collection.patch(&key.name, &params, &patch),
+            Part::Status => collection.patch_subresource("status", &key.name, &params, &patch),
+        };
+        self.call(Some(key.kind), request).await
+    }
+
+    async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError> {
+        let request = collection_of(key).delete(&key.name, &delete_options(preconditions));
+        self.call::<Json>(Some(key.kind), request).await.map(drop)
+    }
+
+    async fn delete_at_once(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError> {
+        let request = collection_of(pod).delete(&pod.name, &delete_options(preconditions).grace_period(0));
+        self.call::<Json>(Some(pod.kind), request).await.map(drop)
+    }
+
+    async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError> {
+        let params = EvictParams { delete_options: Some(delete_options(preconditions)), ..EvictParams::default() };
+        self.call::<Json>(Some(pod.kind), collection_of(pod).evict(&pod.name, &params)).await.map(drop)
+    }
+}
+
+#[derive(Deserialize)]
+struct List {
+    metadata: ListMeta,
+    items: Option<Vec<Json>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListMeta {
+    resource_version: Version,
+    r#continue: Option<String>,
+}
+
+fn collection(kind: Kind, namespace: Option<&str>) -> Request {
+    let root = if kind.group.is_empty() { "api" } else { "apis" };
+    let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
+    Request::new(format!("/{root}/{}/{scope}{}", kind.api_version(), kind.plural))
+}
+
+fn collection_of(key: &ObjectKey) -> Request {
+    collection(key.kind, key.namespace.as_deref())
+}
+
+fn field_selector(fields: &[(&str, String)]) -> Option<String> {
+    let escape = |value: &str| value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    let terms: Vec<_> = fields.iter().map(|(path, value)| format!("{path}={}", escape(value))).collect();
+    (!terms.is_empty()).then(|| terms.join(","))
+}
+
+fn delete_options(preconditions: &Preconditions) -> DeleteParams {
+    DeleteParams::default().preconditions(kube::api::Preconditions {
+        uid: Some(preconditions.uid.to_string()),
+        resource_version: preconditions.version.map(|version| version.to_string()),
+    })
+}
