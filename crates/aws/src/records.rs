@@ -1,0 +1,181 @@
+//! The records of AWS's replies as Tenon's values. Any field may be absent; `None` is a record with no identity.
+
+use aws_sdk_ec2::types as sdk;
+use jiff::Timestamp;
+use tenon_ec2::wire::{
+    Device, EksCluster, Image, Instance, InstanceProfile, InstanceShape, InstanceState, SecurityGroup, SpotPrice,
+    Subnet, ZoneOffering,
+};
+use tenon_model::{CapacityType, Symbol};
+
+use crate::pricing;
+
+/// What EC2 calls the architectures that Tenon can run.
+pub(crate) const ARCHITECTURES: [&str; 2] = ["x86_64", "arm64"];
+
+pub(crate) fn shape(info: &sdk::InstanceTypeInfo) -> Option<InstanceShape> {
+    let processor = info.processor_info()?;
+    let mut architectures = processor.supported_architectures().iter().map(sdk::ArchitectureType::as_str);
+    let sold_as = |class| info.supported_usage_classes().iter().any(|offered| offered.as_str() == class);
+    let network = info.network_info();
+    let cards = network.map(sdk::NetworkInfo::network_cards).unwrap_or_default();
+    let default_card_index = network.and_then(sdk::NetworkInfo::default_network_card_index).unwrap_or(0);
+    let default_card = cards.iter().find(|card| card.network_card_index.unwrap_or(0) == default_card_index);
+    let optimized_ebs = info.ebs_info().filter(|ebs| text(ebs.ebs_optimized_support()) == "default");
+    let store = info.instance_storage_info();
+    let gpus = info.gpu_info().map(sdk::GpuInfo::gpus).unwrap_or_default();
+    let neuron = info.neuron_info().map(sdk::NeuronInfo::neuron_devices).unwrap_or_default();
+    let inference = info.inference_accelerator_info().map(sdk::InferenceAcceleratorInfo::accelerators);
+    Some(InstanceShape {
+        name: identity(info.instance_type())?.into(),
+        architecture: architectures.find(|name| ARCHITECTURES.contains(name))?.into(),
+        vcpus: number(info.v_cpu_info().and_then(sdk::VCpuInfo::default_v_cpus)),
+        memory_mib: info.memory_info().and_then(sdk::MemoryInfo::size_in_mib).unwrap_or(0),
+        bare_metal: info.bare_metal.unwrap_or(false),
+        hypervisor: identity(info.hypervisor()).map(Symbol::from),
+        cpu_manufacturer: processor.manufacturer().map(Symbol::from),
+        clock_ghz: processor.sustained_clock_speed_in_ghz,
+        supports_spot: sold_as("spot"),
+        supports_on_demand: sold_as("on-demand"),
+        network_interfaces: number(default_card.and_then(sdk::NetworkCardInfo::maximum_network_interfaces)),
+        ipv4_addresses_per_interface: number(network.and_then(sdk::NetworkInfo::ipv4_addresses_per_interface)),
+        network_gbps: cards.iter().filter_map(|card| card.baseline_bandwidth_in_gbps).reduce(|sum, gbps| sum + gbps),
+        encryption_in_transit: network.and_then(sdk::NetworkInfo::encryption_in_transit_supported).unwrap_or(false),
+        ebs_mbps: optimized_ebs.and_then(|ebs| ebs.ebs_optimized_info()?.maximum_bandwidth_in_mbps).map(i64::from),
+        instance_store_gb: store.and_then(sdk::InstanceStorageInfo::total_size_in_gb),
+        instance_store_is_nvme: store
+            .and_then(sdk::InstanceStorageInfo::nvme_support)
+            .is_some_and(|support| support.as_str() != "unsupported"),
+        gpus: gpus.iter().map(gpu).collect(),
+        neuron_devices: neuron.iter().map(neuron_device).collect(),
+        inference_accelerators: inference.unwrap_or_default().iter().map(inference_accelerator).collect(),
+    })
+}
+
+fn gpu(gpu: &sdk::GpuDeviceInfo) -> Device {
+    Device {
+        name: text(gpu.name()).into(),
+        manufacturer: text(gpu.manufacturer()).into(),
+        count: number(gpu.count),
+        memory_mib: number(gpu.memory_info().and_then(|memory| memory.size_in_mib)),
+        cores: 0,
+    }
+}
+
+fn neuron_device(device: &sdk::NeuronDeviceInfo) -> Device {
+    Device {
+        name: text(device.name()).into(),
+        manufacturer: "AWS".into(),
+        count: number(device.count),
+        memory_mib: number(device.memory_info().and_then(|memory| memory.size_in_mib)),
+        cores: number(device.core_info().and_then(|cores| cores.count)),
+    }
+}
+
+fn inference_accelerator(device: &sdk::InferenceDeviceInfo) -> Device {
+    Device {
+        name: text(device.name()).into(),
+        manufacturer: text(device.manufacturer()).into(),
+        count: number(device.count),
+        memory_mib: number(device.memory_info().and_then(|memory| memory.size_in_mib)),
+        cores: 0,
+    }
+}
+
+pub(crate) fn offering(offering: &sdk::InstanceTypeOffering) -> Option<ZoneOffering> {
+    Some(ZoneOffering {
+        instance_type: identity(offering.instance_type())?.into(),
+        zone: identity(offering.location())?.into(),
+    })
+}
+
+pub(crate) fn spot_price(spot: &sdk::SpotPrice) -> Option<SpotPrice> {
+    Some(SpotPrice {
+        instance_type: identity(spot.instance_type())?.into(),
+        zone: identity(spot.availability_zone())?.into(),
+        price: pricing::positive_price(spot.spot_price()?)?,
+        since: spot.timestamp.and_then(|time| Timestamp::from_second(time.secs()).ok()).unwrap_or_default(),
+    })
+}
+
+pub(crate) fn subnet(subnet: &sdk::Subnet) -> Option<Subnet> {
+    Some(Subnet {
+        id: identity(subnet.subnet_id())?.into(),
+        zone: identity(subnet.availability_zone())?.into(),
+        zone_id: identity(subnet.availability_zone_id()).map(Symbol::from),
+        free_addresses: number(subnet.available_ip_address_count),
+    })
+}
+
+pub(crate) fn security_group(group: &sdk::SecurityGroup) -> Option<SecurityGroup> {
+    Some(SecurityGroup { id: identity(group.group_id())?.into(), name: text(group.group_name()).into() })
+}
+
+pub(crate) fn image(image: &sdk::Image) -> Option<Image> {
+    Some(Image {
+        id: identity(image.image_id())?.into(),
+        name: text(image.name()).into(),
+        architecture: text(image.architecture()).into(),
+        created: text(image.creation_date()).parse().unwrap_or_default(),
+        deprecated_at: text(image.deprecation_time()).parse().ok(),
+    })
+}
+
+pub(crate) fn template_name(template: &sdk::LaunchTemplate) -> Option<String> {
+    identity(template.launch_template_name()).map(Into::into)
+}
+
+/// Only the id is required, because an instance left out of a listing is taken to be gone.
+pub(crate) fn instance(instance: &sdk::Instance) -> Option<Instance> {
+    let is_spot =
+        identity(instance.spot_instance_request_id()).is_some() || text(instance.instance_lifecycle()) == "spot";
+    let tag = |tag: &sdk::Tag| Some((identity(tag.key())?.into(), text(tag.value()).into()));
+    Some(Instance {
+        id: identity(instance.instance_id())?.into(),
+        instance_type: text(instance.instance_type()).into(),
+        zone: text(instance.placement().and_then(sdk::Placement::availability_zone)).into(),
+        capacity_type: if is_spot { CapacityType::Spot } else { CapacityType::OnDemand },
+        image_id: text(instance.image_id()).into(),
+        state: match text(instance.state().and_then(sdk::InstanceState::name)) {
+            "shutting-down" => InstanceState::ShuttingDown,
+            "terminated" => InstanceState::Terminated,
+            _ => InstanceState::Alive,
+        },
+        tags: instance.tags().iter().filter_map(tag).collect(),
+    })
+}
+
+pub(crate) fn instance_profile(profile: &aws_sdk_iam::types::InstanceProfile) -> Option<InstanceProfile> {
+    Some(InstanceProfile {
+        name: identity(Some(profile.instance_profile_name()))?.into(),
+        path: profile.path.clone(),
+        role: identity(profile.roles.first().map(|role| role.role_name())).map(Into::into),
+    })
+}
+
+pub(crate) fn cluster(cluster: aws_sdk_eks::types::Cluster) -> EksCluster {
+    let network =
+        cluster.kubernetes_network_config.map(|network| (network.service_ipv4_cidr, network.service_ipv6_cidr));
+    let (service_ipv4_cidr, service_ipv6_cidr) = network.unwrap_or_default();
+    EksCluster {
+        endpoint: cluster.endpoint,
+        certificate_authority: cluster.certificate_authority.and_then(|authority| authority.data),
+        version: cluster.version,
+        service_ipv4_cidr,
+        service_ipv6_cidr,
+    }
+}
+
+/// A string or an SDK enum as it was spelt on the wire, so that values newer than the SDK survive.
+pub(crate) fn text<T: AsRef<str> + ?Sized>(field: Option<&T>) -> &str {
+    field.map_or("", AsRef::as_ref)
+}
+
+/// XML gives an empty string for an empty element, which identifies nothing.
+pub(crate) fn identity<T: AsRef<str> + ?Sized>(field: Option<&T>) -> Option<&str> {
+    Some(text(field)).filter(|text| !text.is_empty())
+}
+
+fn number(field: Option<i32>) -> i64 {
+    field.unwrap_or(0).into()
+}

@@ -1,0 +1,13 @@
+//! The AWS cloud against canned replies from a server on loopback.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod environment;
+mod failures;
+mod iam;
+mod instance_types;
+mod launches;
+mod listings;
+mod prices;
+mod scenario;
+mod server;
