@@ -1,7 +1,27 @@
 //! Pure functions from a snapshot of the cluster to a plan with reasons.
+//!
+//! Pending pods are grouped into `classes`, and `feasibility` works out which offerings and hosts suit each. Then, in
+//! rounds, `assign` settles topology, the `packer` chooses nodes, and `progress` accepts each pod that passes every
+//! check. `claim` gives the nodes their alternatives, and `reasons` explains the pods that are left.
 
+mod assign;
+mod claim;
+mod classes;
+mod draft;
+mod feasibility;
+mod interner;
+mod node_labels;
+mod packer;
 mod plan;
+mod problem;
+mod progress;
+mod provision;
+mod reasons;
+mod recovery;
+mod room;
 mod snapshot;
+mod topology;
 
 pub use plan::{Placement, Plan, PlannedClaim, PodRef, Unplaced};
+pub use provision::provision;
 pub use snapshot::{Host, HostId, PodsByUid, Snapshot, Supply};

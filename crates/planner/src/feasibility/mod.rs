@@ -1,0 +1,11 @@
+//! Where a class could go if it were alone: which offerings, and which hosts.
+
+mod host;
+mod limits;
+mod shelf;
+mod template;
+
+pub use host::Berth;
+pub use limits::Usage;
+pub use shelf::Shelf;
+pub use template::{Offers, Template};

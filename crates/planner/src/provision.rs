@@ -1,0 +1,114 @@
+//! The steps of a plan, in order.
+
+use std::collections::BTreeMap;
+
+use crate::assign::{Outlook, assign};
+use crate::claim::claims;
+use crate::feasibility::Usage;
+use crate::packer::pack;
+use crate::problem::{Groundwork, Problem};
+use crate::progress::Progress;
+use crate::reasons::explain;
+use crate::recovery::recover;
+use crate::{Placement, Plan, PodRef, Snapshot, Unplaced};
+
+/// How often one round may lower its sights before it keeps what it has.
+const MOST_ATTEMPTS: usize = 8;
+
+/// Finds room for a snapshot's pending pods: on its hosts first, and then on new nodes. Equal snapshots give equal plans.
+pub fn provision(snapshot: &Snapshot) -> Plan {
+    if snapshot.pending.is_empty() {
+        return Plan::default();
+    }
+    let plan = plan(snapshot);
+    recover(snapshot, &plan).unwrap_or(plan)
+}
+
+pub fn plan(snapshot: &Snapshot) -> Plan {
+    let groundwork = Groundwork::new(snapshot);
+    let problem = groundwork.problem();
+    let mut progress = Progress::new(&problem);
+    let outlooks = loop {
+        let (waiting, outlooks) = (progress.pods_waiting(), outlooks(&problem, &progress));
+        place(&problem, &mut progress, &outlooks);
+        if progress.pods_waiting() == waiting {
+            enlarge(&mut progress, &outlooks);
+        }
+        if progress.pods_waiting() == waiting {
+            break outlooks;
+        }
+    };
+
+    let mut plan = write_up(&problem, &progress, &outlooks);
+    for (host, pods) in &groundwork.promised {
+        let pods = pods.iter().map(|pod| PodRef::from(*pod));
+        match plan.placements.iter_mut().find(|placement| placement.host == **host) {
+            Some(placement) => placement.pods.extend(pods),
+            None => plan.placements.push(Placement { host: (*host).clone(), pods: pods.collect() }),
+        }
+    }
+    plan
+}
+
+fn outlooks(problem: &Problem, progress: &Progress) -> Vec<Outlook> {
+    let launchable: Vec<_> = progress.usage.iter().map(Usage::launchable).collect();
+    let of_class = |(class, waiting): (usize, &u32)| match waiting {
+        0 => Outlook::default(),
+        _ => Outlook::new(problem, progress, class, &launchable),
+    };
+    progress.waiting.iter().enumerate().map(of_class).collect()
+}
+
+fn place<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, outlooks: &[Outlook]) {
+    let mut quotas = progress.waiting.clone();
+    for attempt in 1..=MOST_ATTEMPTS {
+        let assignment = assign(problem, progress, outlooks, &quotas);
+        let proposals = pack(problem, &assignment.lots, &progress.usage);
+
+        // A limit that runs out leaves a spread lopsided. Asking for only as many pods as got nodes shares it evenly.
+        let (mut assigned, mut packed) = (vec![0; quotas.len()], vec![0; quotas.len()]);
+        assignment.lots.iter().for_each(|lot| assigned[lot.class] += lot.pods);
+        proposals
+            .iter()
+            .flat_map(|node| &node.pods)
+            .for_each(|(lot, pods)| packed[assignment.lots[*lot].class] += pods);
+        let is_short = |class: &usize| packed[*class] < assigned[*class] && !problem.ties[*class].axes.is_empty();
+        let short: Vec<usize> = (0..quotas.len()).filter(is_short).collect();
+        if short.is_empty() || attempt == MOST_ATTEMPTS {
+            return progress.commit(&assignment, &proposals, outlooks);
+        }
+        short.into_iter().for_each(|class| quotas[class] = packed[class]);
+    }
+}
+
+/// Goes round the nodes again and again, because a spread lets each take only a few pods at a time.
+fn enlarge(progress: &mut Progress, outlooks: &[Outlook]) {
+    let mut waiting = u64::MAX;
+    while (1..waiting).contains(&progress.pods_waiting()) {
+        waiting = progress.pods_waiting();
+        (0..progress.drafts.len()).for_each(|draft| progress.enlarge(draft, outlooks));
+    }
+}
+
+fn write_up(problem: &Problem, progress: &Progress, outlooks: &[Outlook]) -> Plan {
+    let mut unnamed: Vec<_> =
+        problem.classes.iter().map(|class| class.pods.iter().map(|pod| PodRef::from(*pod))).collect();
+    let mut name = |counts: &BTreeMap<usize, u32>| {
+        let mut pods = Vec::new();
+        counts.iter().for_each(|(class, count)| pods.extend(unnamed[*class].by_ref().take(*count as usize)));
+        pods
+    };
+    let mut plan = Plan { claims: claims(problem, &progress.drafts, progress.usage.clone()), ..Plan::default() };
+    for (berth, counts) in &progress.on_berths {
+        plan.placements.push(Placement { host: problem.berths[*berth].host.id.clone(), pods: name(counts) });
+    }
+    for (claim, draft) in plan.claims.iter_mut().zip(&progress.drafts) {
+        claim.pods = name(&draft.pods);
+    }
+    let mut by_reason: BTreeMap<String, Vec<PodRef>> = BTreeMap::new();
+    for (class, pods) in unnamed.into_iter().enumerate().filter(|(_, pods)| pods.len() > 0) {
+        by_reason.entry(explain(problem, progress, class, &outlooks[class])).or_default().extend(pods);
+    }
+    plan.unplaced = by_reason.into_iter().map(|(reason, pods)| Unplaced { pods, reason }).collect();
+    plan
+}

@@ -1,0 +1,49 @@
+use std::collections::BTreeSet;
+
+use tenon_model::{HostPort, Needs, Resources};
+
+use crate::topology::{Neighbours, Ties};
+
+/// What one node, real or planned, can still take.
+#[derive(Clone, Default)]
+pub struct Room {
+    pub free: Resources,
+    pub ports: Vec<HostPort>,
+    pub neighbours: Neighbours,
+}
+
+impl Room {
+    pub fn with_free(free: Resources) -> Self {
+        Self { free, ..Self::default() }
+    }
+
+    /// How many more such pods it has room for.
+    pub fn capacity(&self, needs: &Needs, ties: &Ties, is_founder: bool) -> u32 {
+        if !needs.requests.fits_in(&self.free) {
+            return 0;
+        }
+        let fitting = needs.requests.iter().map(|(name, wanted)| self.free.get(name) / wanted.max(1)).min();
+        let fitting = fitting.and_then(|count| u32::try_from(count).ok()).unwrap_or(u32::MAX);
+        fitting.min(self.capacity_at_any_size(needs, ties, is_founder))
+    }
+
+    /// How many more such pods its host ports and its other pods allow.
+    pub fn capacity_at_any_size(&self, needs: &Needs, ties: &Ties, is_founder: bool) -> u32 {
+        let clashes = needs.host_ports.iter().any(|port| self.ports.iter().any(|taken| port.clashes_with(taken)));
+        let by_ports = if needs.host_ports.is_empty() { u32::MAX } else { u32::from(!clashes) };
+        by_ports.min(self.neighbours.capacity(ties, is_founder))
+    }
+
+    pub fn add(&mut self, needs: &Needs, ties: &Ties, pods: u32) {
+        self.free -= &needs.requests.times(pods.into());
+        self.ports.extend_from_slice(&needs.host_ports);
+        self.neighbours.add(ties, pods);
+    }
+}
+
+/// Gives a planned or starting node plenty of each late resource that it does not have yet.
+pub fn assume_late(free: &mut Resources, allocatable: &Resources, late: &BTreeSet<&str>) {
+    for name in late.iter().filter(|name| allocatable.get(name) == 0) {
+        free.set(name, i64::MAX);
+    }
+}
