@@ -1,7 +1,8 @@
 //! YAML, and so JSON, as kubectl reads it.
 
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Options};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{DuplicateKeyPolicy, Error, Options};
 
 use super::files::LARGEST_FILE;
 
@@ -13,14 +14,39 @@ pub const UNRENDERED: &str = "this looks like a Helm template: render it first, 
 
 /// The documents that are not empty.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    let mut documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(text, options()).map_err(|error| {
-        // The parser may only stumble on the line after a template's action.
-        let line = error.location().and_then(|place| usize::try_from(place.line()).ok()).unwrap_or_default();
-        let near_action = text.lines().take(line).skip(line.saturating_sub(2)).any(|line| line.contains("{{"));
-        if near_action { format!("line {line}: {UNRENDERED}") } else { error.to_string() }
-    })?;
+    let mut documents: Vec<Value> =
+        serde_saphyr::from_str_multiple_with_options(text, options()).map_err(|error| explain(&error, text))?;
     documents.iter_mut().for_each(make_whole_numbers_integers);
     Ok(documents)
+}
+
+fn explain(error: &Error, text: &str) -> String {
+    let line = error.location().and_then(|place| usize::try_from(place.line()).ok()).unwrap_or_default();
+    // The parser may only stumble on the line after a template's action.
+    let near_action = text.lines().take(line).skip(line.saturating_sub(2)).any(|line| line.contains("{{"));
+    match passed_limit(error) {
+        Some(limit) => format!("line {line}: the file is over the limit of {limit}"),
+        None if near_action => format!("line {line}: {UNRENDERED}"),
+        None => error.to_string(),
+    }
+}
+
+fn passed_limit(error: &Error) -> Option<String> {
+    match error {
+        Error::AliasError { error, .. } => passed_limit(error),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            Some(format!("{DEEPEST_NESTING} levels of nesting"))
+        }
+        Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => Some(format!("{MOST_VALUES} values")),
+        Error::Budget {
+            breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. }, ..
+        } => Some(format!("{} MiB with its aliases expanded", LARGEST_FILE >> 20)),
+        Error::Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. }
+        | Error::AliasReplayLimitExceeded { .. } => {
+            Some(format!("{MOST_VALUES_FROM_ALIASES} values in anchors and aliases"))
+        }
+        _ => None,
+    }
 }
 
 fn options() -> Options {
@@ -29,6 +55,8 @@ fn options() -> Options {
             max_depth: DEEPEST_NESTING,
             max_nodes: MOST_VALUES,
             max_total_scalar_bytes: LARGEST_FILE,
+            max_recorded_anchor_bytes: LARGEST_FILE,
+            max_recorded_anchor_events: MOST_VALUES_FROM_ALIASES,
             // The limits above bound all of these.
             max_events: usize::MAX,
             max_documents: usize::MAX,
