@@ -57,9 +57,12 @@ impl ControlPlane {
                 self.wait().await;
             }
             sleep(REACTION).await;
-            self.catch_up();
-            for key in std::mem::take(&mut self.stale) {
-                report(self.reconcile(&key));
+            // The second round makes the daemon pods for nodes whose taints the first has lifted.
+            for _ in 0..2 {
+                self.catch_up();
+                for key in std::mem::take(&mut self.stale) {
+                    report(self.reconcile(&key));
+                }
             }
             while let Some((_, node)) = self.deleted_nodes.first().filter(|(due, _)| *due <= self.api.time.now()) {
                 report(nodes::collect_pods(&self.api, node));
