@@ -1,3 +1,39 @@
 //! What EC2 nodes are, with no SDK: labels, allocatable, user data, launch requests and the built-in catalogue.
 
+mod attempt;
+pub mod catalogue;
+#[cfg(test)]
+mod fixtures;
+mod fleet;
+mod images;
+mod labels;
+mod market;
+mod mime;
+mod outcome;
+mod profile;
+mod selectors;
+mod settings;
+mod sizing;
+mod subnets;
+pub mod tags;
+mod template;
+mod user_data;
 pub mod wire;
+
+pub use attempt::{Attempt, AttemptError};
+pub use fleet::{LaunchPlan, Supply, Unlaunchable};
+pub use images::{Ami, ImageParameter, ImageSearch, ImageSelector, Variant, choose_images};
+pub use market::{Market, Zones, offering_labels, zones_of};
+pub use outcome::{Outcome, Shortage, TEMPLATE_NOT_FOUND, failure_reason, outcome, shortages};
+pub use profile::ProfileHome;
+pub use settings::{Identity, Invalid, Settings};
+pub use sizing::{Overheads, Sizing};
+pub use subnets::AddressHolds;
+pub use template::{NamedTemplate, ResolvedClass, TEMPLATE_PREFIX};
+pub use user_data::ClusterFacts;
+
+/// The first half of a SHA-256, for names that must be the same in every process.
+fn digest(bytes: &[u8]) -> u128 {
+    use sha2::{Digest, Sha256};
+    Sha256::digest(bytes).iter().take(16).fold(0, |sum, byte| sum << 8 | u128::from(*byte))
+}

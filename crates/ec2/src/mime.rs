@@ -1,0 +1,78 @@
+//! The MIME envelope of user data, which cloud-init and nodeadm both read.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use mailparse::ParsedMail;
+
+pub(crate) const NODE_CONFIG: &str = "application/node.eks.aws";
+
+/// Headers, an empty line and a body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Part(String);
+
+impl Part {
+    pub fn new(content_type: &str, body: &str) -> Self {
+        Self(format!("Content-Type: {content_type}\n\n{body}"))
+    }
+
+    /// cloud-init's mail parser does not keep text outside ASCII unless it is encoded.
+    fn for_cloud_init(content_type: &str, body: &str) -> Self {
+        if body.is_ascii() {
+            return Self::new(&format!("{content_type}; charset=\"us-ascii\""), body);
+        }
+        let headers = format!("{content_type}; charset=\"utf-8\"\nContent-Transfer-Encoding: base64");
+        Self::new(&headers, &STANDARD.encode(body))
+    }
+}
+
+/// A class's `userData` as parts. Line ends become LF, since `#!/bin/bash\r` names no interpreter.
+pub(crate) fn split(user_data: &str) -> Result<Vec<Part>, String> {
+    let text = user_data.replace("\r\n", "\n");
+    let start = text.trim_start();
+    let opens_with = |word: &str| start.get(..word.len()).is_some_and(|first| first.eq_ignore_ascii_case(word));
+    if start.is_empty() {
+        Ok(Vec::new())
+    } else if opens_with("MIME-Version:") || opens_with("Content-Type:") {
+        let mail = mailparse::parse_mail(start.as_bytes()).map_err(|error| format!("is not valid MIME: {error}"))?;
+        mail.parts().filter_map(|part| leaf(part).transpose()).collect()
+    } else if opens_with("#cloud-config") {
+        Ok(vec![Part::for_cloud_init("text/cloud-config", start)])
+    } else if !opens_with("#!") && is_yaml_mapping(&text) {
+        Ok(vec![Part::new(NODE_CONFIG, &text)])
+    } else if !opens_with("#!") && text.lines().any(|line| line.trim() == "kind: NodeConfig") {
+        Err("looks like a NodeConfig but is not a YAML mapping".into())
+    } else {
+        Ok(vec![Part::for_cloud_init("text/x-shellscript", start)])
+    }
+}
+
+fn is_yaml_mapping(text: &str) -> bool {
+    serde_saphyr::from_multiple::<serde_json::Value>(text)
+        .is_ok_and(|all| all.first().is_some_and(|one| one.is_object()))
+}
+
+/// A part that holds no others, byte for byte. nodeadm does not look inside nested ones.
+fn leaf(part: &ParsedMail<'_>) -> Result<Option<Part>, String> {
+    if part.ctype.mimetype.starts_with("multipart/") {
+        return match part.subparts.is_empty() && !part.get_body_raw().is_ok_and(|body| body.trim_ascii().is_empty()) {
+            true => Err("is multipart MIME, but no line of it is the boundary that it declares".into()),
+            false => Ok(None),
+        };
+    }
+    let text = String::from_utf8_lossy(part.raw_bytes);
+    // An envelope with nothing in it is common in templated manifests.
+    Ok((!text.trim().is_empty()).then(|| Part(text.into_owned())))
+}
+
+pub(crate) fn join<'a>(parts: impl Iterator<Item = &'a Part> + Clone) -> String {
+    let mut boundary = "//".to_owned();
+    for serial in 0u32.. {
+        let marker = format!("--{boundary}");
+        if !parts.clone().any(|part| part.0.contains(&marker)) {
+            break;
+        }
+        boundary = format!("tenon-{serial}-boundary");
+    }
+    let body: String = parts.map(|part| format!("--{boundary}\n{}\n", part.0)).collect();
+    format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{boundary}\"\n\n{body}--{boundary}--\n")
+}
