@@ -1,0 +1,89 @@
+//! The node class actor: resolves each EC2NodeClass, writes its status, offers its catalogue to the ledger, and
+//! cleans up after it.
+
+mod discovery;
+#[cfg(test)]
+pub(crate) mod fake_cloud;
+mod jobs;
+mod lookup;
+mod machine;
+mod object;
+mod profiles;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tracked;
+mod verdict;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub(crate) use lookup::Schedule;
+use machine::{Event, Question, Resolver};
+use object::{ClassObject, KIND};
+use tenon_ec2::{Market, ResolvedClass};
+use tenon_model::{InstanceType, Symbol};
+
+use crate::launcher::Templates;
+use crate::mailbox::Mailbox;
+use crate::ports::CloudError;
+use crate::services::Services;
+use crate::{ActorName, watch};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Readiness {
+    Ready(Arc<ResolvedClass>),
+    /// It is invalid, lacks something, is being deleted or is gone.
+    NotReady(String),
+    /// AWS or the API server has not answered, so nothing is known against it.
+    Unknown(String),
+    /// The first answers of this term, or since an edit, are on their way.
+    Resolving,
+}
+
+/// What is known of a launched instance's type and zone.
+pub(crate) struct Description {
+    pub instance_type: Option<InstanceType>,
+    pub zone_id: Option<Symbol>,
+}
+
+/// The node class actor's address.
+#[derive(Clone)]
+pub(crate) struct Classes(Mailbox<Event>);
+
+impl Classes {
+    /// Waits while the class is [resolving](Readiness::Resolving).
+    pub async fn readiness(&self, class: Symbol) -> Readiness {
+        self.0.ask(|reply| Event::Asked(Question::Readiness { class, reply })).await
+    }
+
+    /// Fails only if instance types have never been listed in this term.
+    pub async fn describe(
+        &self,
+        class: Symbol,
+        instance_type: Symbol,
+        zone: Symbol,
+    ) -> Result<Description, CloudError> {
+        self.0.ask(|reply| Event::Asked(Question::Describe { class, instance_type, zone, reply })).await
+    }
+
+    pub async fn tell_market(&self, market: Result<Arc<Market>, CloudError>) {
+        self.0.send(Event::Market(market)).await;
+    }
+}
+
+/// The future runs the actor and its watch.
+pub(crate) fn start(services: &Services, templates: Rc<Templates>) -> (Classes, impl Future<Output = ()>) {
+    let actor = services.actor::<Resolver>(ActorName::Classes);
+    let mailbox = actor.mailbox();
+    let classes = Classes(mailbox.clone());
+    let running = async move {
+        let read = |json: &str| ClassObject::read(json).map(Some);
+        let deliver = async |change| mailbox.send(Event::Changed(change)).await;
+        let perform = async |effect| Some(jobs::perform(services, &templates, effect).await);
+        futures::join!(
+            actor.run(Resolver::new(&services.config), perform),
+            watch::follow(&*services.cluster, KIND, read, deliver),
+        );
+    };
+    (classes, running)
+}

@@ -1,0 +1,225 @@
+//! One class: what has been looked up for it, and what follows from that.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_api::ec2::EC2NodeClassStatus;
+use tenon_ec2::wire::SecurityGroup;
+use tenon_ec2::{Ami, ClusterFacts, Identity, Invalid, Market, ResolvedClass, Settings, Sizing, Zones, zones_of};
+use tenon_model::Catalog;
+use tenon_model::condition_types::VALIDATION_SUCCEEDED;
+
+use super::Readiness;
+use super::discovery::{Images, Subnets};
+use super::lookup::{Lookup, Schedule};
+use super::object::ClassObject;
+use super::verdict::{self, Verdict};
+
+/// What all classes have in common.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub cluster: Lookup<ClusterFacts>,
+    /// The prices actor runs this lookup.
+    pub market: Lookup<Arc<Market>>,
+}
+
+/// All that a catalogue is built from.
+#[derive(PartialEq)]
+struct Recipe {
+    market: Arc<Market>,
+    sizing: Sizing,
+    images: Vec<Ami>,
+    zones: Zones,
+}
+
+/// A class's generation, and what it can launch.
+pub(super) type Offer = Option<(i64, Arc<Catalog>)>;
+
+pub(super) struct Tracked {
+    pub object: Arc<ClassObject>,
+    pub subnets: Lookup<Subnets>,
+    pub security_groups: Lookup<Vec<SecurityGroup>>,
+    pub images: Lookup<Images>,
+    /// Used only with a role.
+    pub profile: Lookup<String>,
+    pub writes: Schedule,
+    /// The fields below are behind those above.
+    pub needs_review: bool,
+    pub readiness: Readiness,
+    /// The status to write, if it differs from the stored one.
+    pub new_status: Option<EC2NodeClassStatus>,
+    /// What the ledger has, or is about to.
+    offered: Offer,
+    catalog: Option<(Recipe, Arc<Catalog>)>,
+}
+
+fn nothing_matches(is_empty: bool, reason: &'static str, field: &str) -> Option<Invalid> {
+    is_empty.then(|| Invalid { reason, message: format!("nothing usable matches spec.{field}") })
+}
+
+impl Tracked {
+    pub fn new(object: Arc<ClassObject>) -> Self {
+        Self {
+            object,
+            subnets: Lookup::default(),
+            security_groups: Lookup::default(),
+            images: Lookup::default(),
+            profile: Lookup::default(),
+            writes: Schedule::default(),
+            needs_review: true,
+            readiness: Readiness::Resolving,
+            new_status: None,
+            offered: None,
+            catalog: None,
+        }
+    }
+
+    pub fn is_offered(&self) -> bool {
+        self.offered.is_some()
+    }
+
+    /// An edit restarts only the lookups whose questions it changes, so most edits need no call to AWS.
+    pub fn update(&mut self, object: Arc<ClassObject>) {
+        if object.meta.version < self.object.meta.version {
+            return;
+        }
+        self.needs_review |= object.meta.version > self.object.meta.version;
+        let before = std::mem::replace(&mut self.object, object);
+        let both = before.settings.as_deref().ok().zip(self.object.settings.as_deref().ok());
+        let changed = |differ: fn(&Settings, &Settings) -> bool| both.is_none_or(|(old, new)| differ(old, new));
+        if changed(|old, new| old.subnets != new.subnets) {
+            self.subnets.restart();
+        }
+        if changed(|old, new| old.security_groups != new.security_groups) {
+            self.security_groups.restart();
+        }
+        if changed(|old, new| old.images != new.images) {
+            self.images.restart();
+        }
+        if changed(|old, new| old.identity != new.identity) {
+            self.profile.restart();
+        }
+    }
+
+    pub fn instance_profile(&self) -> Option<&String> {
+        match &self.object.settings.as_ref().ok()?.identity {
+            Identity::Profile(name) => Some(name),
+            Identity::Role(_) => self.profile.value.as_ref(),
+        }
+    }
+
+    fn verdicts(&self, settings: &Settings, shared: &Shared) -> Vec<(&'static str, Verdict)> {
+        let cluster = Verdict::of(&shared.cluster, ("ClusterCIDRResolutionFailed", "describe the cluster"), |facts| {
+            settings.check_for(facts).err()
+        });
+        let market = Verdict::of(&shared.market, ("InstanceTypeResolutionFailed", "list instance types"), |_| None);
+        let subnets = Verdict::of(&self.subnets, ("SubnetResolutionFailed", "list subnets"), |found| {
+            nothing_matches(found.roomiest_first.is_empty(), "SubnetsNotFound", "subnetSelectorTerms")
+        });
+        let failure = ("SecurityGroupResolutionFailed", "list security groups");
+        let groups = Verdict::of(&self.security_groups, failure, |found| {
+            nothing_matches(found.is_empty(), "SecurityGroupsNotFound", "securityGroupSelectorTerms")
+        });
+        let images = match shared.cluster.value {
+            // They are looked up by the cluster's version.
+            None => cluster.clone(),
+            Some(_) => Verdict::of(&self.images, ("AMIResolutionFailed", "look up AMIs"), |found| {
+                nothing_matches(found.chosen.is_empty(), "AMINotFound", "amiSelectorTerms")
+            }),
+        };
+        let failure = ("InstanceProfileResolutionFailed", "prepare the instance profile");
+        let profile = match settings.identity {
+            Identity::Profile(_) => Verdict::GOOD,
+            Identity::Role(_) => Verdict::of(&self.profile, failure, |_| None),
+        };
+        let mut verdicts = vec![
+            (verdict::SUBNETS_READY, subnets),
+            (verdict::SECURITY_GROUPS_READY, groups),
+            (verdict::AMIS_READY, images),
+            (verdict::INSTANCE_PROFILE_READY, profile),
+            // A class that asks for either of these is invalid.
+            (verdict::PLACEMENT_GROUP_READY, Verdict::GOOD),
+            (verdict::CAPACITY_RESERVATIONS_READY, Verdict::GOOD),
+        ];
+        let others = verdicts.iter().map(|(_, verdict)| verdict.as_dependency());
+        let validation = Verdict::worst([cluster, market].into_iter().chain(others));
+        verdicts.extend(validation.map(|verdict| (VALIDATION_SUCCEEDED, verdict)));
+        verdicts
+    }
+
+    fn status(&self, verdicts: &[(&str, Verdict)], now: Timestamp) -> EC2NodeClassStatus {
+        let mut status = self.object.status.clone();
+        if let Some(subnets) = &self.subnets.value {
+            status.subnets = subnets.roomiest_first.iter().map(verdict::subnet_status).collect();
+        }
+        if let Some(groups) = &self.security_groups.value {
+            status.security_groups = groups.iter().map(verdict::group_status).collect();
+        }
+        if let Some(images) = &self.images.value {
+            status.amis = images.chosen.iter().map(verdict::image_status).collect();
+        }
+        status.instance_profile = self.instance_profile().cloned().or(status.instance_profile);
+        verdict::set_conditions(&mut status.conditions, verdicts, self.object.meta.generation, now);
+        status
+    }
+
+    fn resolve(&mut self, shared: &Shared) -> Option<ResolvedClass> {
+        let (settings, cluster) = (self.object.settings.clone().ok()?, shared.cluster.value.clone()?);
+        let (subnets, images) = (self.subnets.value.as_ref()?, self.images.value.as_ref()?.chosen.clone());
+        let recipe = Recipe {
+            market: shared.market.value.clone()?,
+            sizing: settings.sizing.clone(),
+            images: images.clone(),
+            zones: zones_of(&subnets.roomiest_first),
+        };
+        let catalog = match self.catalog.take() {
+            Some((used, catalog)) if used == recipe => catalog,
+            earlier => {
+                let built = recipe.market.catalog(&recipe.sizing, &recipe.images, &recipe.zones);
+                earlier.map(|(_, catalog)| catalog).filter(|old| **old == built).unwrap_or_else(|| Arc::new(built))
+            }
+        };
+        self.catalog = Some((recipe, catalog.clone()));
+        Some(ResolvedClass {
+            hash: self.object.stored.hash(&cluster.ca_bundle),
+            subnets: subnets.roomiest_first.clone(),
+            subnets_read_at: subnets.read_at,
+            security_group_ids: self.security_groups.value.as_ref()?.iter().map(|group| group.id.clone()).collect(),
+            instance_profile: self.instance_profile()?.clone(),
+            settings,
+            cluster,
+            images,
+            catalog,
+        })
+    }
+
+    /// Brings the readiness and the status up to date. Returns what the ledger must now be offered, if that changed.
+    pub fn review(&mut self, shared: &Shared, now: Timestamp) -> Option<Offer> {
+        let verdicts = match &self.object.settings {
+            _ if self.object.meta.is_deleting() => Vec::new(),
+            Ok(settings) => self.verdicts(settings, shared),
+            Err(invalid) => verdict::only_validation(invalid.clone().into()),
+        };
+        let worst = Verdict::worst(verdicts.iter().map(|(_, verdict)| verdict.clone()));
+        self.readiness = match &worst {
+            None => Readiness::NotReady("it is being deleted".into()),
+            Some(Verdict::Bad { message, .. }) => Readiness::NotReady(message.clone()),
+            Some(Verdict::Waiting) => Readiness::Resolving,
+            Some(Verdict::Unreachable { message, .. }) => Readiness::Unknown(message.clone()),
+            Some(Verdict::Good { .. }) => {
+                self.resolve(shared).map(Arc::new).map_or(Readiness::Resolving, Readiness::Ready)
+            }
+        };
+        let has_news = !matches!(worst, None | Some(Verdict::Waiting));
+        self.new_status = has_news.then(|| self.status(&verdicts, now)).filter(|new| *new != self.object.status);
+
+        let offer = match &self.readiness {
+            Readiness::Ready(class) => Some((self.object.meta.generation, class.catalog.clone())),
+            _ => None,
+        };
+        let identity = |offer: &Offer| offer.as_ref().map(|(generation, catalog)| (*generation, Arc::as_ptr(catalog)));
+        let changed = identity(&offer) != identity(&self.offered);
+        self.offered = offer;
+        changed.then(|| self.offered.clone())
+    }
+}

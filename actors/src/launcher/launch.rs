@@ -1,0 +1,237 @@
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tenon_ec2::wire::{FleetError, FleetOverride, FleetReply, Instance, InstanceState, provider_id};
+use tenon_ec2::{
+    AddressHolds, Attempt, Invalid, LaunchPlan, Outcome, ResolvedClass, Shortage, Supply, TEMPLATE_NOT_FOUND,
+    Unlaunchable, failure_reason, offering_labels,
+};
+use tenon_model::{Claim, LateItems, after, keys};
+use tokio::time::timeout;
+
+use super::pacer::Pacer;
+use super::{LaunchFailure, Launched, Shortages, Templates};
+use crate::classes::{Classes, Readiness};
+use crate::ports::{Cloud, CloudError, CloudFailure};
+use crate::{Clock, Config};
+
+/// How long a launch waits for its class to be resolved.
+const CLASS_PATIENCE: Duration = Duration::from_secs(15);
+/// How long EC2 may leave a new instance out of its listings.
+const VISIBILITY_HORIZON: Duration = Duration::from_secs(5 * 60);
+/// How long a new template is given to become visible to CreateFleet.
+const TEMPLATE_PROPAGATION: Duration = Duration::from_millis(500);
+const TOKEN_REUSED: &str = "IdempotentParameterMismatch";
+
+pub(crate) struct Launcher {
+    cloud: Arc<dyn Cloud>,
+    clock: Clock,
+    late_items: LateItems,
+    classes: Classes,
+    templates: Rc<Templates>,
+    shortages: Shortages,
+    addresses: RefCell<AddressHolds>,
+    /// The tokens of attempts that were made in this term and not yet sent, with when. Any other may have launched.
+    unsent: RefCell<BTreeMap<String, Timestamp>>,
+    fleet_calls: Pacer,
+    instances: Pacer,
+}
+
+fn reason_of(error: &CloudError) -> &'static str {
+    if error.failure == CloudFailure::Throttled {
+        "RequestLimitExceeded"
+    } else {
+        failure_reason(&error.code, &error.message)
+    }
+}
+
+fn unknown(error: &CloudError) -> LaunchFailure {
+    LaunchFailure::Unknown { reason: reason_of(error), message: error.to_string() }
+}
+
+impl Launcher {
+    pub(super) fn new(
+        cloud: Arc<dyn Cloud>,
+        config: &Config,
+        clock: Clock,
+        shortages: Shortages,
+        classes: Classes,
+        templates: Rc<Templates>,
+    ) -> Self {
+        Self {
+            cloud,
+            clock,
+            late_items: config.late_items.clone(),
+            classes,
+            templates,
+            shortages,
+            addresses: RefCell::default(),
+            unsent: RefCell::default(),
+            fleet_calls: Pacer::new(50, 5, clock, config.seed),
+            instances: Pacer::new(1000, 2, clock, config.seed),
+        }
+    }
+
+    async fn class_of(&self, claim: &Claim) -> Result<Arc<ResolvedClass>, LaunchFailure> {
+        let name = &claim.class.name;
+        let unsure = |cause: &str| LaunchFailure::Definite {
+            reason: "NodeClassReadinessUnknown",
+            message: format!("the node class {name} is not resolved: {cause}"),
+        };
+        match timeout(CLASS_PATIENCE, self.classes.readiness(name.clone())).await.unwrap_or(Readiness::Resolving) {
+            Readiness::Ready(class) => Ok(class),
+            Readiness::NotReady(cause) => {
+                Err(LaunchFailure::ClassNotReady(format!("the node class {name} is not ready: {cause}")))
+            }
+            Readiness::Unknown(cause) => Err(unsure(&cause)),
+            Readiness::Resolving => Err(unsure("its lookups have not finished")),
+        }
+    }
+
+    fn plan(&self, class: &ResolvedClass, claim: &Claim) -> Result<LaunchPlan, LaunchFailure> {
+        let now = self.clock.now();
+        self.shortages.close_full_zones(&claim.class.name, &class.catalog, &class.subnets, now);
+        let has_room = |id: &str| self.shortages.short_until(&Shortage::Subnet(id.to_owned()), now).is_none();
+        let mut addresses = self.addresses.borrow_mut();
+        let subnets = addresses.roomiest(class.subnets.iter().filter(|one| has_room(&one.id)), class.subnets_read_at);
+        let supply = Supply { offerings: self.shortages.available(&class.catalog, now), subnets };
+        let plan = class.plan_launch(claim, &self.late_items, &supply, now).map_err(|cause| match cause {
+            Unlaunchable::NoOffering(message) => LaunchFailure::NoCapacity(message),
+            Unlaunchable::Invalid(Invalid { reason, message }) => LaunchFailure::Definite { reason, message },
+        })?;
+        addresses.hold(
+            &plan.attempt.request().client_token,
+            supply.subnets.into_values().collect(),
+            plan.addresses,
+            now,
+        );
+        Ok(plan)
+    }
+
+    /// Decides what to ask EC2 for, and creates the launch templates that this needs. It launches nothing.
+    pub async fn prepare(&self, claim: &Claim) -> Result<Attempt, LaunchFailure> {
+        let class = self.class_of(claim).await?;
+        let LaunchPlan { attempt, templates, .. } = self.plan(&class, claim)?;
+        let token = &attempt.request().client_token;
+        if let Err(error) = self.templates.ensure(&templates).await {
+            self.addresses.borrow_mut().settle(token, None);
+            let message = format!("cannot create a launch template: {error}");
+            return Err(LaunchFailure::Definite { reason: reason_of(&error), message });
+        }
+        let (now, mut unsent) = (self.clock.now(), self.unsent.borrow_mut());
+        unsent.retain(|_, since| now < after(*since, VISIBILITY_HORIZON));
+        unsent.insert(token.clone(), now);
+        Ok(attempt)
+    }
+
+    /// Sends the attempt's request, for the first time or again. However often, it launches one instance at most.
+    pub async fn launch(&self, claim: &Claim, attempt: &Attempt) -> Result<Launched, LaunchFailure> {
+        let request = attempt.request();
+        let is_first = self.unsent.borrow_mut().remove(&request.client_token).is_some();
+        let reply = match self.send(claim, attempt).await {
+            Ok(reply) => reply,
+            Err(error) if error.failure != CloudFailure::Refused => return Err(unknown(&error)),
+            // EC2 checks a request before its token, so a refusal says nothing of an earlier send.
+            Err(error) => {
+                let is_doubtful = !is_first || error.code == TOKEN_REUSED;
+                let is_recent = self.clock.now() < after(attempt.made_at(), VISIBILITY_HORIZON);
+                match self.instance_of(attempt).await {
+                    Ok(Some(instance)) => return self.adopt(claim, attempt, instance).await,
+                    Ok(None) if is_doubtful && is_recent => return Err(unknown(&error)),
+                    Err(_) if is_doubtful => return Err(unknown(&error)),
+                    _ => {}
+                }
+                let errors = vec![FleetError { code: error.code, message: error.message, ..FleetError::default() }];
+                FleetReply { instances: Vec::new(), errors }
+            }
+        };
+        self.shortages.mark(tenon_ec2::shortages(request, &reply), self.clock.now());
+        let failure = match tenon_ec2::outcome(request, &reply) {
+            Outcome::Launched { instance_id, place: Some(place) } => {
+                return self.launched(claim, attempt, &instance_id, place).await;
+            }
+            Outcome::Launched { instance_id, place: None } => {
+                let message = format!("EC2 has launched {instance_id} and does not yet say of which type");
+                let instance = self.instance_of(attempt).await.map_err(|error| unknown(&error))?;
+                let instance = instance.ok_or(LaunchFailure::Unknown { reason: "LaunchFailed", message })?;
+                return self.adopt(claim, attempt, instance).await;
+            }
+            Outcome::NoCapacity(message) => LaunchFailure::NoCapacity(message),
+            Outcome::Failed { reason, message } => LaunchFailure::Definite { reason, message },
+        };
+        if matches!(failure, LaunchFailure::Definite { reason: TEMPLATE_NOT_FOUND, .. }) {
+            request.templates.iter().for_each(|template| self.templates.forget(&template.name));
+        }
+        self.addresses.borrow_mut().settle(&request.client_token, None);
+        Err(failure)
+    }
+
+    /// A template that has vanished is made again, if the class still gives the same one.
+    async fn send(&self, claim: &Claim, attempt: &Attempt) -> Result<FleetReply, CloudError> {
+        let request = attempt.request();
+        request.templates.iter().for_each(|template| drop(self.templates.touch(&template.name)));
+        let create_fleet = async || self.cloud.create_fleet(request).await;
+        self.instances.wait_for_token().await;
+        let error = match self.fleet_calls.call(&create_fleet).await {
+            Err(error) if reason_of(&error) == TEMPLATE_NOT_FOUND => error,
+            reply => return reply,
+        };
+        request.templates.iter().for_each(|template| self.templates.forget(&template.name));
+        let remade = self.class_of(claim).await.map(|class| class.templates_of(claim, attempt)).unwrap_or_default();
+        if remade.len() < request.templates.len() || self.templates.ensure(&remade).await.is_err() {
+            return Err(error);
+        }
+        tokio::time::sleep(TEMPLATE_PROPAGATION).await;
+        self.fleet_calls.call(&create_fleet).await
+    }
+
+    /// The id of the instance that the attempt launched, if EC2 lists one. A new one may be missing for minutes.
+    pub async fn find(&self, attempt: &Attempt) -> Result<Option<String>, CloudError> {
+        Ok(self.instance_of(attempt).await?.map(|instance| instance.id))
+    }
+
+    async fn instance_of(&self, attempt: &Attempt) -> Result<Option<Instance>, CloudError> {
+        let found = self.cloud.describe_instances(&[attempt.instance_filter()]).await?;
+        Ok(found.into_iter().min_by_key(|instance| (instance.state != InstanceState::Alive, instance.id.clone())))
+    }
+
+    async fn adopt(&self, claim: &Claim, attempt: &Attempt, instance: Instance) -> Result<Launched, LaunchFailure> {
+        let Instance { id, instance_type, zone, .. } = instance;
+        let mut places = attempt.request().templates.iter().flat_map(|template| &template.overrides);
+        let subnet_id =
+            places.find(|place| place.zone == zone).map(|place| place.subnet_id.clone()).unwrap_or_default();
+        self.launched(claim, attempt, &id, FleetOverride { instance_type, subnet_id, zone }).await
+    }
+
+    async fn launched(
+        &self,
+        claim: &Claim,
+        attempt: &Attempt,
+        instance_id: &str,
+        FleetOverride { instance_type, subnet_id, zone }: FleetOverride,
+    ) -> Result<Launched, LaunchFailure> {
+        let request = attempt.request();
+        self.addresses.borrow_mut().settle(&request.client_token, Some(&subnet_id));
+        let asking = self.classes.describe(claim.class.name.clone(), instance_type.clone(), zone.clone());
+        let Ok(Ok(description)) = timeout(CLASS_PATIENCE, asking).await else {
+            let message = format!("EC2 has launched {instance_id}, but its instance types cannot be listed");
+            return Err(LaunchFailure::Unknown { reason: "InstanceTypeResolutionFailed", message });
+        };
+        let kind = description.instance_type.unwrap_or_default();
+        let placed = offering_labels(&zone, description.zone_id.as_deref(), request.capacity_type);
+        let mut templates = request.templates.iter();
+        let template = templates.find(|one| one.overrides.iter().any(|place| place.instance_type == instance_type));
+        Ok(Launched {
+            provider_id: provider_id(&zone, instance_id),
+            image_id: template.map(|template| template.image_id.clone()).unwrap_or_default(),
+            labels: kind.labels.merged(&placed).with(keys::INSTANCE_TYPE, instance_type),
+            annotations: attempt.annotations(),
+            capacity: kind.capacity,
+            allocatable: kind.allocatable,
+        })
+    }
+}
