@@ -128,7 +128,8 @@ fn ami_term_rules(schema: &mut Schema) {
 fn alias_rules(schema: &mut Schema) {
     rule(
         "self.matches('^(al2|al2023|bottlerocket|windows20(19|22|25))@.+$')",
-        "an alias is al2, al2023, bottlerocket, windows2019, windows2022 or windows2025, then @ and a version or latest",
+        "an alias is al2, al2023, bottlerocket, windows2019, windows2022 or windows2025, \
+         then @ and a version or latest",
     )(schema);
     rule(
         "!self.startsWith('windows') || self.matches('^[^@]*@latest(@|$)')",

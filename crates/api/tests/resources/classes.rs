@@ -29,7 +29,9 @@ fn a_newer_field_or_form_is_named_and_the_rest_is_kept() {
 
 #[test]
 fn a_class_with_no_spec_still_has_its_identity_and_conditions() {
-    let patch = "{spec: null, status: {conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-01-01T00:00:00Z'}]}}";
+    let patch = "
+        spec: null
+        status: {conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-01-01T00:00:00Z'}]}";
     let (class, _) = read_class(&patched("EC2NodeClass", "", yaml(patch)).to_string()).unwrap();
     assert_eq!(class.identity().name, "default");
     assert!(class.conditions().is_true("Ready"));
