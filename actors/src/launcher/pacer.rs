@@ -36,7 +36,7 @@ impl Bucket {
         Ok(())
     }
 
-    /// Other clients share EC2's bucket and have emptied it. Calls that were sent together fail together, and count once.
+    /// Other clients have emptied EC2's bucket. Calls that were sent together fail together, and count once.
     fn throttled(&mut self, now: Timestamp) {
         if now >= self.paused_until {
             self.paused_until = after(now, PAUSE.wait(self.pauses).mul_f64(0.5 + self.random.f64() / 2.0));

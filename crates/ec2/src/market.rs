@@ -171,7 +171,13 @@ mod tests {
 
     #[test]
     fn a_type_needs_a_price_and_an_image_that_runs_on_it() {
-        let mut market = market(&["m5.large", "c5.large", "c6g.large", "g5.xlarge", "a1.large"]);
+        let mut market = market(&["m5.large", "c5.large", "c6g.large", "g5.xlarge"]);
+        let first_graviton = Symbol::from("a1.large");
+        market
+            .shapes
+            .insert(first_graviton.clone(), InstanceShape { name: first_graviton.clone(), ..shape("c6g.large") });
+        market.sold_in.insert(first_graviton.clone(), ["a".into()].into());
+        market.on_demand.insert(first_graviton, Price(1));
         market.on_demand.remove("c5.large");
         let names = |images: &[Ami]| {
             let catalog = market.catalog(&Sizing::default(), images, &[("a".into(), None)].into());

@@ -54,10 +54,13 @@ fn is_yaml_mapping(text: &str) -> bool {
 /// A part that holds no others, byte for byte. nodeadm does not look inside nested ones.
 fn leaf(part: &ParsedMail<'_>) -> Result<Option<Part>, String> {
     if part.ctype.mimetype.starts_with("multipart/") {
-        return match part.subparts.is_empty() && !part.get_body_raw().is_ok_and(|body| body.trim_ascii().is_empty()) {
-            true => Err("is multipart MIME, but no line of it is the boundary that it declares".into()),
-            false => Ok(None),
-        };
+        let end = format!("--{}--", part.ctype.params.get("boundary").map_or("", String::as_str));
+        let body = mailparse::parse_headers(part.raw_bytes).ok().and_then(|(_, start)| part.raw_bytes.get(start..));
+        let body = body.unwrap_or_default().trim_ascii();
+        if part.subparts.is_empty() && !body.is_empty() && body != end.as_bytes() {
+            return Err("is multipart MIME, but no line of it is the boundary that it declares".into());
+        }
+        return Ok(None);
     }
     let text = String::from_utf8_lossy(part.raw_bytes);
     // An envelope with nothing in it is common in templated manifests.

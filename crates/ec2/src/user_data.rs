@@ -211,7 +211,9 @@ mod tests {
         assert_eq!(users_parts(text), expected);
         assert_eq!(users_parts(&text.replace('\n', "\r\n")), expected);
         assert_eq!(users_parts("Content-Type: text/x-shellscript\n\n#!/bin/sh"), expected[..1]);
-        assert_eq!(users_parts("Content-Type: multipart/mixed; boundary=B\n\n--B--\n"), []);
+        for empty in ["", "--B--", "--B--\n"] {
+            assert_eq!(users_parts(&format!("Content-Type: multipart/mixed; boundary=B\n\n{empty}")), []);
+        }
     }
 
     #[test]
