@@ -126,6 +126,10 @@ impl Ledger {
             pools: true,
         };
         self.term = Term { leading: true, news, ..Term::default() };
+        // The last leader's nominations are lost, and the provisioner needs a moment to make them again.
+        for (name, _) in self.claims.iter() {
+            self.term.nominations.linger(HostId::Claim(name.clone()));
+        }
     }
 
     pub(crate) fn end_term(&mut self) {

@@ -11,7 +11,7 @@ use tenon_planner::{Host, HostId};
 use super::Ledger;
 
 /// How long kube-scheduler gets to use a node that is ready.
-pub(super) const BINDING_LIMIT: Duration = Duration::from_secs(20);
+const BINDING_LIMIT: Duration = Duration::from_secs(20);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
 
 struct Nominee {
@@ -31,6 +31,9 @@ pub(super) struct Letdown {
 pub(super) struct Nominations {
     by_host: BTreeMap<HostId, BTreeMap<Uid, Nominee>>,
     host_of: BTreeMap<Uid, HostId>,
+    /// Hosts that are kept a little longer, and since when a review has known it. The pod that one was promised to may
+    /// be planned onto it again, or its successor, or a pod whose room it took.
+    lingering: BTreeMap<HostId, Option<Timestamp>>,
     pub letdowns: BTreeMap<Uid, Letdown>,
     next_review: Timestamp,
 }
@@ -50,10 +53,22 @@ impl Nominations {
         self.by_host.get(host).into_iter().flat_map(|nominees| nominees.values().map(|nominee| &nominee.pod))
     }
 
-    /// The pod has bound or gone.
-    pub fn forget(&mut self, pod: &Uid) {
+    /// Whether a pod may be about to need this host.
+    pub fn expects_pod_on(&self, host: &HostId) -> bool {
+        self.by_host.contains_key(host) || self.lingering.contains_key(host)
+    }
+
+    pub fn linger(&mut self, host: HostId) {
+        self.lingering.insert(host, None);
+    }
+
+    /// The pod has bound or gone, or must be planned again.
+    pub fn forget(&mut self, pod: &Uid, bound_to: Option<&HostId>) {
         self.letdowns.remove(pod);
         let Some(host) = self.host_of.remove(pod) else { return };
+        if bound_to != Some(&host) {
+            self.linger(host.clone());
+        }
         if let Some(nominees) = self.by_host.get_mut(&host) {
             nominees.remove(pod);
             if nominees.is_empty() {
@@ -84,8 +99,12 @@ impl Ledger {
             for host in self.term.nominations.by_host.keys().cloned().collect::<Vec<_>>() {
                 self.review_host(&host, now);
             }
+            let lingering = &mut self.term.nominations.lingering;
+            let ended = lingering.extract_if(.., |_, since| now >= after(*since.get_or_insert(now), BINDING_LIMIT));
+            self.term.news.disruption |= ended.count() > 0;
         }
-        (!self.term.nominations.by_host.is_empty()).then_some(self.term.nominations.next_review)
+        let Nominations { by_host, lingering, next_review, .. } = &self.term.nominations;
+        (!by_host.is_empty() || !lingering.is_empty()).then_some(*next_review)
     }
 
     fn review_host(&mut self, id: &HostId, now: Timestamp) {
@@ -144,9 +163,8 @@ impl Ledger {
     }
 
     fn release(&mut self, pod: &Uid) {
-        self.term.nominations.forget(pod);
+        self.term.nominations.forget(pod, None);
         self.term.news.provisioner.new_pods = true;
-        self.term.news.disruption = true;
     }
 
     /// A node that gains an item shows that whatever provides it works again.

@@ -122,7 +122,8 @@ impl Ledger {
         let needs_room = new.is_some_and(|pod| self.needs_room(pod));
         self.term.news.provisioner.new_pods |= needs_room && !needed_room;
         if let Some(old) = old.filter(|old| !needs_room || new.is_some_and(|new| new.node != old.node)) {
-            self.term.nominations.forget(&old.uid);
+            let bound_to = new.and_then(|pod| self.nodes.get(pod.node.as_ref()?)).map(|node| self.host_of(node));
+            self.term.nominations.forget(&old.uid, bound_to.as_ref());
         }
 
         let runs_on = |pod: Option<&Pod>| {

@@ -10,7 +10,6 @@ use tenon_planner::HostId;
 
 use super::Ledger;
 use super::hosts::Member;
-use super::nominations::BINDING_LIMIT;
 use crate::command_record::{CommandRecord, Phase};
 
 /// The right to remove one node. Only the ledger makes one, it cannot be copied, and committing or aborting uses it up.
@@ -124,23 +123,18 @@ impl Ledger {
     fn as_empty(&self, member: &Member<'_>, awaited: &BTreeSet<&Symbol>, now: Timestamp) -> Result<EmptyNode, Blocker> {
         let (claim, node) = member.claim.zip(member.node).ok_or(Blocker::NotEligible)?;
         self.pods_on(member).try_for_each(|pod| occupant(pod, now))?;
-        let initialized = claim.conditions.true_since(INITIALIZED).ok_or(Blocker::NotEligible)?;
         let pool = claim.pool().and_then(|name| self.pools.get(name)).filter(|pool| pool.problem.is_none());
-        let pool = pool.ok_or(Blocker::NotEligible)?;
+        let pool = pool.filter(|_| claim.conditions.is_true(INITIALIZED)).ok_or(Blocker::NotEligible)?;
         if member.is_leaving() {
             return Err(Blocker::Leaving);
         }
         if node.do_not_disrupt {
             return Err(Blocker::Protected);
         }
-        if self.term.nominations.on(&member.id).next().is_some() || awaited.contains(&node.meta.name) {
+        if self.term.nominations.expects_pod_on(&member.id) || awaited.contains(&node.meta.name) {
             return Err(Blocker::Nominated);
         }
-        let mut removable_at = self.consolidatable_at(member).ok_or(Blocker::Never)?;
-        if self.last_pod_event(member).is_none() {
-            // kube-scheduler may want a new node for pods other than those that it was launched for.
-            removable_at = removable_at.max(after(initialized, BINDING_LIMIT));
-        }
+        let removable_at = self.consolidatable_at(member).ok_or(Blocker::Never)?;
         let stage = match (self.term.holds.get(&claim.meta.name), CommandRecord::of(node)) {
             (Some(hold), Some(record)) if hold.command == record.id && hold.verified.is_none() => {
                 Stage::Fenced(record.id)

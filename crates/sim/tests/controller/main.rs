@@ -1,0 +1,11 @@
+//! The whole controller against the simulator.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod drains;
+mod faults;
+mod late_items;
+mod leaders;
+mod provisioning;
+mod removals;
+mod world;

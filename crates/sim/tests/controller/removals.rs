@@ -1,0 +1,199 @@
+//! Empty nodes go, and whatever gets in the way at any moment before the commit sends them back to service.
+
+use serde_json::{Value, json};
+use tenon_actors::ports::{Kind, ObjectKey, Part};
+use tenon_model::keys;
+use tenon_sim::{ApiServer, Call, Fault, Verb};
+
+use crate::world::*;
+
+fn writes_node(call: &Call<'_>, phase: &str) -> bool {
+    let record = call.body["metadata"]["annotations"][keys::COMMAND_RECORD].as_str();
+    call.kind == Some(Kind::NODE) && record.is_some_and(|record| record.contains(phase))
+}
+
+/// Empties the only node, and runs `act` once, just before the write that takes it to `phase` arrives.
+fn emptied_with(phase: &'static str, act: impl FnOnce(&ApiServer, &str) + Send + 'static) -> World {
+    let world = World::with_nodes(1, json!({}));
+    let (api, mut act) = (world.api().clone(), Some(act));
+    world.intercept(move |call| {
+        act.take_if(|_| writes_node(call, phase))?(&api, call.name);
+        None
+    });
+    world.scale_web(0);
+    world
+}
+
+fn settling() -> World {
+    let mut world = World::with_nodes(1, json!({}));
+    world.scale_web(0);
+    world.until(60, "the taint", |world| world.tainted() == 1);
+    world.run_for(seconds(2));
+    world
+}
+
+#[test]
+fn an_empty_node_is_tainted_after_consolidate_after_and_goes_after_the_settle_time() {
+    let mut world = World::with_nodes(1, json!({}));
+    world.scale_web(0);
+    let emptied = world.elapsed();
+    world.until(60, "the taint", |world| world.tainted() == 1);
+    assert_eq!((world.elapsed() - emptied).as_secs(), 30);
+    world.until(60, "the termination", |world| world.alive().is_empty());
+    assert!((35..=36).contains(&(world.elapsed() - emptied).as_secs()), "{}", world.history());
+    assert!(world.only_node().labels.contains(keys::EXCLUDE_FROM_LOAD_BALANCERS));
+    world.run_for(seconds(2));
+    let conditions = &world.claims()[0].conditions;
+    assert!(conditions.is_true("InstanceTerminating") && conditions.get("DisruptionReason").unwrap().reason == "Empty");
+    world.await_nothing_left();
+    assert_eq!(world.events("DisruptionTerminating").len(), 2);
+}
+
+#[test]
+fn consolidate_after_keeps_running_across_a_restart() {
+    let mut world = World::with_nodes(1, json!({"disruption": {"consolidateAfter": "10m"}}));
+    world.run_for(seconds(3000));
+    world.scale_web(0);
+    world.run_for(seconds(300));
+    let replica = world.replica;
+    world.restart(replica);
+    world.run_for(seconds(295));
+    world.assert_in_service();
+    world.until(10, "the taint", |world| world.tainted() == 1);
+}
+
+#[test]
+fn a_pool_can_keep_its_empty_nodes() {
+    let scheduled = json!({"nodes": "0", "schedule": "0 9 * * *", "duration": "1h"});
+    for disruption in [
+        json!({"consolidateAfter": "Never"}),
+        json!({"budgets": [{"nodes": "0"}]}),
+        json!({"budgets": [{"nodes": "100%"}, {"nodes": "0", "reasons": ["Empty"]}]}),
+        json!({"budgets": [scheduled]}),
+    ] {
+        let mut world = World::with_nodes(1, json!({"disruption": disruption}));
+        world.intercept(|call| {
+            assert!(!writes_node(call, "fenced"));
+            None
+        });
+        world.scale_web(0);
+        world.run_for(seconds(3600));
+        world.assert_in_service();
+    }
+}
+
+#[test]
+fn no_more_nodes_go_at_once_than_the_budget_allows() {
+    let mut world = World::with_nodes(7, json!({"disruption": {"budgets": [{"nodes": "2"}]}}));
+    world.scale_web(0);
+    let most = std::cell::Cell::new(0);
+    world.until(300, "every node to go", |world| {
+        let is_alive = |name: &str| world.alive().iter().any(|instance| instance.node_name == name);
+        let going =
+            world.nodes().into_iter().filter(|node| node.has_taint(keys::DISRUPTED_TAINT) && is_alive(&node.meta.name));
+        most.set(most.get().max(going.count()));
+        world.alive().is_empty()
+    });
+    assert_eq!(most.get(), 2);
+}
+
+#[test]
+fn do_not_disrupt_on_a_node_keeps_it_until_it_is_taken_off() {
+    let mut world = World::with_nodes(1, json!({}));
+    patch(world.api(), &world.node_key(), &protection());
+    world.scale_web(0);
+    world.run_for(seconds(3600));
+    world.assert_in_service();
+    patch(world.api(), &world.node_key(), &json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: null}}}));
+    world.until(10, "the termination", |world| world.alive().is_empty());
+}
+
+#[test]
+fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
+    let mut world = emptied_with("fenced", |api, node| drop(api.apply(protected_job(node)).unwrap()));
+    world.run_for(seconds(600));
+    assert_eq!(world.running().len(), 1);
+    world.assert_in_service();
+}
+
+#[test]
+fn a_veto_that_comes_between_the_read_and_the_commit_wins() {
+    let mut world =
+        emptied_with("committed", |api, node| patch(api, &ObjectKey::global(Kind::NODE, node), &protection()));
+    world.run_for(seconds(600));
+    world.assert_in_service();
+}
+
+#[test]
+fn a_protected_pod_that_lands_after_the_read_holds_the_instance() {
+    let mut world = emptied_with("committed", |api, node| drop(api.apply(protected_job(node)).unwrap()));
+    world.stall_watches(Kind::NODE);
+    world.run_for(seconds(600));
+    assert!(world.claims()[0].meta.is_deleting());
+    assert_eq!((world.running().len(), world.alive().len()), (1, 1));
+    world.api().delete(&pod_key("job")).unwrap();
+    world.await_nothing_left();
+}
+
+/// Each change is made while the watch that would show it is stalled, so only the consistent read can see it.
+#[test]
+fn any_change_of_mind_while_the_taint_settles_is_seen_by_the_consistent_read() {
+    type Change = fn(&World);
+    let changes: [(Kind, Change); 6] = [
+        (Kind::POD, |world| world.apply([protected_job(&world.only_node().meta.name)]).unwrap()),
+        (Kind::POD, |world| world.apply([pod("plain", json!({"nodeName": world.only_node().meta.name}))]).unwrap()),
+        (Kind::POD, |world| {
+            world.apply([pod("heading", json!({"schedulingGates": [{"name": "example.com/slow"}]}))]).unwrap();
+            let status: Value = json!({"status": {"nominatedNodeName": world.only_node().meta.name}});
+            world.api().patch(&pod_key("heading"), Part::Status, &status).unwrap();
+        }),
+        (Kind::NODE, |world| patch(world.api(), &world.node_key(), &protection())),
+        (Kind::NODE_POOL, |world| world.apply([pool(json!({"disruption": {"budgets": [{"nodes": "0"}]}}))]).unwrap()),
+        (Kind::NODE_POOL, |world| world.apply([pool(json!({"disruption": {"consolidateAfter": "Never"}}))]).unwrap()),
+    ];
+    for (kind, change) in changes {
+        let mut world = settling();
+        world.stall_watches(kind);
+        change(&world);
+        world.run_for(seconds(15));
+        world.assert_in_service();
+    }
+}
+
+#[test]
+fn a_node_that_only_looks_empty_is_tried_less_and_less_often_and_goes_once_it_is() {
+    let mut world = settling();
+    world.stall_watches(Kind::POD);
+    world.apply([protected_job(&world.only_node().meta.name)]).unwrap();
+    let mut pauses = Vec::new();
+    for _ in 0..3 {
+        world.until(10, "the abort", |world| world.tainted() == 0);
+        let aborted = world.elapsed();
+        world.until(200, "the next try", |world| world.tainted() == 1);
+        pauses.push((world.elapsed() - aborted).as_secs_f64().round());
+    }
+    assert_eq!(pauses, [30.0, 60.0, 120.0]);
+    world.until(10, "the abort", |world| world.tainted() == 0);
+    world.resume_watches(Kind::POD);
+    world.api().delete(&pod_key("job")).unwrap();
+    world.until(45, "the termination", |world| world.alive().is_empty());
+}
+
+#[test]
+fn a_node_that_cannot_be_verified_stays() {
+    let mut world = settling();
+    world.intercept(|call| (call.verb == Verb::List && call.kind == Some(Kind::POD)).then_some(Fault::Fail));
+    world.run_for(seconds(15));
+    world.assert_in_service();
+}
+
+#[test]
+fn a_new_leader_lifts_a_taint_that_was_not_committed() {
+    let mut world = settling();
+    let replica = world.replica;
+    world.crash(replica);
+    world.apply([protected_job(&world.only_node().meta.name)]).unwrap();
+    world.restart(replica);
+    world.run_for(seconds(5));
+    world.assert_in_service();
+}
