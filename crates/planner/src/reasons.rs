@@ -131,7 +131,7 @@ fn unmet(term: &Requirements, shelf: &Shelf, template: Option<&Template>) -> Str
     let mut left = shelf.permitted.clone();
     for (key, wanted) in term.iter() {
         if wanted.is_empty() {
-            return format!("the pod and its volumes allow no value of {key}");
+            return format!("the pod's node selectors and volumes match no node, whatever its {key}");
         }
         let offered = if Catalog::decides(key) {
             let offered = values_among(shelf, key, &left);

@@ -1,0 +1,8 @@
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod checker;
+mod choosing;
+mod fixtures;
+mod hosts;
+mod random;
+mod topology;
