@@ -1,0 +1,99 @@
+//! The controller as a process: the real ports, the endpoints and the signals around the actors.
+
+mod endpoints;
+
+use std::pin::pin;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use prometheus_client::registry::Registry;
+use tenon_actors::ports::{Cloud, Cluster};
+use tenon_actors::{Clock, Controller};
+use tenon_cluster::KubeCluster;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::logging;
+use crate::settings::{CloudChoice, Settings, Unused};
+use endpoints::Endpoints;
+
+/// An error is returned only while there is no log to put it in.
+pub fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
+    settings.cluster_name()?;
+    let cloud = settings.cloud()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    logging::start(settings)?;
+    let outcome = runtime.block_on(run_until_signalled(settings, cloud));
+    // A plan that is still being computed has nobody left to act on it.
+    runtime.shutdown_background();
+    if let Err(error) = outcome {
+        tracing::error!("{error:#}");
+        return Ok(ExitCode::FAILURE);
+    }
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn run_until_signalled(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<()> {
+    let mut shutdown = pin!(shutdown_signal()?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = settings.cluster_name()?, "starting");
+    for Unused { setting, because, matters } in settings.unused() {
+        if matters {
+            tracing::warn!("{setting} has no effect: {because}");
+        } else {
+            tracing::info!("{setting} has no effect: {because}");
+        }
+    }
+    let controller = tokio::select! {
+        controller = assemble(settings, cloud) => controller?,
+        () = &mut shutdown => return Ok(()),
+    };
+    let (controller, kubelets) = controller;
+    tokio::select! {
+        () = controller.run(shutdown) => Ok(()),
+        () = kubelets => anyhow::bail!("the simulated kubelets have stopped"),
+    }
+}
+
+type Kubelets = futures::future::LocalBoxFuture<'static, ()>;
+
+async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<(Controller, Kubelets)> {
+    let endpoints = Endpoints::bind(settings).await?;
+    let cluster = KubeCluster::from_environment(settings.rate_limit()).await?;
+    let config = settings.config(cluster.default_namespace(), lease_identity())?;
+    let cluster: Arc<dyn Cluster> = Arc::new(cluster);
+    let clock = Clock::starting_at(Timestamp::now());
+    let (cloud, kubelets): (Arc<dyn Cloud>, Kubelets) = match cloud {
+        #[cfg(feature = "aws")]
+        CloudChoice::Aws => {
+            (Arc::new(tenon_aws::AwsCloud::from_environment().await?), Box::pin(std::future::pending()))
+        }
+        CloudChoice::Simulated => {
+            tracing::warn!("the cloud is simulated: its nodes run no containers");
+            let (cloud, kubelets) = tenon_sim::attach(cluster.clone(), clock, settings.cluster_name()?);
+            (cloud, Box::pin(kubelets))
+        }
+    };
+    let mut registry = Registry::default();
+    let controller = Controller::new(config, cluster, cloud, clock, &mut registry);
+    endpoints.serve(registry, controller.readiness());
+    Ok((controller, kubelets))
+}
+
+/// The handlers are in place once this returns, which matters to process 1: it ignores signals that have none.
+fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("shutting down");
+    })
+}
+
+/// The suffix tells a restarted container from the one before it, which had the same host name.
+fn lease_identity() -> String {
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "tenon".into());
+    format!("{}_{:016x}", host.trim(), fastrand::u64(..))
+}

@@ -1,0 +1,52 @@
+//! Settings. Each is a flag and an environment variable, and the flag wins.
+
+mod controller;
+mod feature_gates;
+mod tuning;
+mod values;
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{Command, Parser};
+
+pub use controller::{CloudChoice, Settings};
+pub use tuning::Tuning;
+
+/// A setting that is accepted although Tenon does not do what it asks.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Unused {
+    pub setting: String,
+    pub because: &'static str,
+    /// Whoever set it is likely to rely on it.
+    pub matters: bool,
+}
+
+impl Unused {
+    fn harmless(setting: impl Into<String>, because: &'static str) -> Self {
+        Self { setting: setting.into(), because, matters: false }
+    }
+
+    fn important(setting: impl Into<String>, because: &'static str) -> Self {
+        Self { setting: setting.into(), because, matters: true }
+    }
+}
+
+/// Reads the command line and the environment.
+pub fn parse<P: Parser>() -> Result<P, clap::Error> {
+    let mut command = with_variable_rules(P::command());
+    let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+    let is_set = |(name, value): (OsString, OsString)| name.into_string().ok().filter(|_| !value.is_empty());
+    tuning::refuse_unknown_actors(std::env::vars_os().filter_map(is_set))
+        .map_err(|message| clap::Error::raw(ErrorKind::UnknownArgument, format!("{message}\n")))?;
+    P::from_arg_matches(&matches)
+}
+
+/// An empty variable is unset, and a flag's value is named after its variable, so that an error shows both.
+fn with_variable_rules(command: Command) -> Command {
+    command.mut_subcommands(with_variable_rules).mut_args(|arg| {
+        let Some(variable) = arg.get_env().map(OsString::from) else { return arg };
+        let arg = arg.value_name(variable.to_string_lossy().into_owned()).hide_env(true);
+        if std::env::var_os(variable).is_some_and(|value| value.is_empty()) { arg.env(None) } else { arg }
+    })
+}

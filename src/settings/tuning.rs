@@ -1,0 +1,108 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use tenon_actors::{ActorName, Config};
+use tenon_model::{LateItems, Patterns};
+
+use super::{Unused, values};
+
+// The settings that the controller and the simulator share.
+#[derive(Args, Clone, Debug)]
+pub struct Tuning {
+    /// Comma-separated globs of resources, and of label keys, that nodes gain after they boot
+    #[arg(long, env)]
+    ignored_resource_requests: Option<Patterns>,
+    /// Comma-separated globs of label keys that nodes gain after they boot
+    #[arg(long, env)]
+    ignored_node_selector_requirements: Option<Patterns>,
+    /// How long after it registers a node may still gain an ignored resource or label
+    #[arg(long, env = "TENON_LATE_ITEM_TIMEOUT", default_value = "5m", value_parser = values::duration)]
+    late_item_timeout: Duration,
+    /// The wait from tainting a node to the check that decides its removal
+    #[arg(long, env = "TENON_SETTLE_TIME", default_value = "5s", value_parser = values::duration)]
+    settle_time: Duration,
+    #[command(flatten)]
+    mailboxes: Mailboxes,
+}
+
+impl Tuning {
+    pub fn apply(&self, config: &mut Config) {
+        config.late_items = LateItems {
+            resources: self.ignored_resource_requests.clone().unwrap_or_default(),
+            labels: self.ignored_node_selector_requirements.clone().unwrap_or_default(),
+        };
+        config.late_item_timeout = self.late_item_timeout;
+        config.settle = self.settle_time;
+        config.mailbox_capacities = self.mailboxes.capacities.clone();
+    }
+
+    pub fn unused(&self) -> Option<Unused> {
+        let because = "there is no interruption actor";
+        self.mailboxes.sizes_interruption.then(|| Unused::important(variable(INTERRUPTION), because))
+    }
+}
+
+/// Configurations may size this actor's mailbox already, as they may name its queue.
+const INTERRUPTION: &str = "interruption";
+const VARIABLE_PREFIX: &str = "TENON_";
+const VARIABLE_SUFFIX: &str = "_MAILBOX_CAPACITY";
+
+fn actor_names() -> impl Iterator<Item = &'static str> {
+    ActorName::ALL.into_iter().map(ActorName::as_str).chain([INTERRUPTION])
+}
+
+fn variable(actor: &str) -> String {
+    format!("{VARIABLE_PREFIX}{}{VARIABLE_SUFFIX}", actor.to_uppercase())
+}
+
+fn flag(actor: &str) -> String {
+    format!("{actor}-mailbox-capacity")
+}
+
+pub(super) fn refuse_unknown_actors(variables: impl Iterator<Item = String>) -> Result<(), String> {
+    let sizes = variables.filter(|name| name.starts_with(VARIABLE_PREFIX) && name.ends_with(VARIABLE_SUFFIX));
+    match sizes.filter(|name| actor_names().all(|actor| variable(actor) != *name)).min() {
+        Some(name) => {
+            let allowed = actor_names().map(variable).collect::<Vec<_>>().join(", ");
+            Err(format!("{name} names no actor; use one of {allowed}"))
+        }
+        None => Ok(()),
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Mailboxes {
+    capacities: BTreeMap<ActorName, NonZeroU32>,
+    sizes_interruption: bool,
+}
+
+impl Args for Mailboxes {
+    fn augment_args(command: Command) -> Command {
+        let capacity =
+            |actor| Arg::new(flag(actor)).long(flag(actor)).env(variable(actor)).value_parser(values::positive);
+        let built = ActorName::ALL.map(|actor| {
+            capacity(actor.as_str())
+                .default_value(actor.default_mailbox_capacity().to_string())
+                .help(format!("Messages that may wait for the {} actor", actor.as_str()))
+        });
+        command.args(built).arg(capacity(INTERRUPTION).hide(true))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Mailboxes {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let capacity = |actor| matches.get_one::<NonZeroU32>(&flag(actor)).copied();
+        let capacities = ActorName::ALL.into_iter().filter_map(|actor| Some((actor, capacity(actor.as_str())?)));
+        Ok(Self { capacities: capacities.collect(), sizes_interruption: capacity(INTERRUPTION).is_some() })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|mailboxes| *self = mailboxes)
+    }
+}
