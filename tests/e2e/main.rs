@@ -1,0 +1,11 @@
+//! The chart and the binary on real Helm and a real control plane, which `scripts/control-plane` fetches.
+//!
+//! Run them with `cargo test --workspace --test e2e -- --ignored`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod chart;
+mod control_plane;
+mod release;
+mod tools;
+mod up_and_down;
