@@ -15,6 +15,7 @@ use crate::Clock;
 use crate::ports::{Cluster, Kind, ObjectKey};
 
 const QUEUE: usize = 1000;
+const LONGEST_MESSAGE: usize = 4096;
 const PAUSE: Duration = Duration::from_millis(25);
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
 
@@ -70,7 +71,8 @@ impl Recorder {
         self.publish(about, "Warning", reason, message.into());
     }
 
-    fn publish(&self, about: About, severity: &'static str, reason: &str, message: String) {
+    fn publish(&self, about: About, severity: &'static str, reason: &str, mut message: String) {
+        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
         // Thousands of pods must not crowd out the few events about nodes.
         let (share_of_queue, mute_seconds) = match reason {
             "Nominated" => (QUEUE / 20, 120),

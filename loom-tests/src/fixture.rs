@@ -85,7 +85,7 @@ pub fn proposal(plan: Plan) -> Proposal {
 }
 
 pub fn request_removal(ledger: &mut Ledger, claim: &str) -> Option<Grant> {
-    ledger.request_removals(&[claim.into()], NOW).pop()?.ok()
+    ledger.request_removals(&[claim.into()], 1, NOW).pop()?.ok()
 }
 
 /// Whether the lifecycle has been told to taint it.

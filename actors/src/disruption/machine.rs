@@ -13,6 +13,9 @@ use crate::shell::Machine;
 /// A survey reads every node, and a busy cluster changes all the time.
 const SURVEY_PAUSE: Duration = Duration::from_millis(500);
 const FENCE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A verdict is good for seconds only, so its reads must not queue behind the requests of thousands of commands.
+const MOST_COMMANDS: usize = 100;
+const MOST_VERIFICATIONS: usize = 10;
 const AFTER_FAILURE: Backoff = Backoff::seconds(30, 600);
 
 pub(super) enum Event {
@@ -23,7 +26,8 @@ pub(super) enum Event {
 
 pub(super) enum Effect {
     Survey,
-    Request(Vec<EmptyNode>),
+    /// For at most this many of them.
+    Request(Vec<EmptyNode>, usize),
     Verify(Grant, EmptyNode),
     Abort(Grant, EmptyNode, &'static str),
 }
@@ -88,9 +92,9 @@ impl Disruption {
         let fenced = matches!(&empty.stage, Stage::Fenced(id) if id == command.grant.command());
         command.settled_at = fenced.then(|| command.settled_at.unwrap_or(after(now, self.settle)));
         let deadline = command.settled_at.unwrap_or(command.fence_deadline);
-        if now < deadline {
+        if now < deadline || (fenced && self.verifying.len() >= MOST_VERIFICATIONS) {
             self.commands.insert(claim, command);
-            return Some(deadline);
+            return (now < deadline).then_some(deadline);
         }
         if fenced {
             self.verifying.insert(claim);
@@ -104,6 +108,10 @@ impl Disruption {
 
     /// Asks for the nodes that are due, and returns when the next one will be.
     fn request(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
+        let room = MOST_COMMANDS.saturating_sub(self.commands.len() + self.verifying.len());
+        if self.requesting || room == 0 {
+            return None;
+        }
         let idle = self.empty.iter().filter(|(claim, empty)| {
             empty.stage == Stage::Free
                 && !self.asked.contains(*claim)
@@ -111,10 +119,8 @@ impl Disruption {
                 && !self.verifying.contains(*claim)
         });
         let timed = idle.map(|(claim, empty)| {
-            (
-                self.setbacks.get(claim).map_or(empty.removable_at, |setback| setback.retry_at.max(empty.removable_at)),
-                empty,
-            )
+            let retry_at = self.setbacks.get(claim).map_or(Timestamp::MIN, |setback| setback.retry_at);
+            (empty.removable_at.max(retry_at), empty)
         });
         let (mut due, later): (Vec<_>, Vec<_>) = timed.partition(|(time, _)| *time <= now);
         if !due.is_empty() {
@@ -122,7 +128,7 @@ impl Disruption {
             due.sort_by_key(|(_, empty)| std::cmp::Reverse(empty.node.capacity.cpu));
             self.asked.extend(due.iter().map(|(_, empty)| empty.claim.meta.name.clone()));
             self.requesting = true;
-            effects.push(Effect::Request(due.into_iter().map(|(_, empty)| empty.clone()).collect()));
+            effects.push(Effect::Request(due.into_iter().map(|(_, empty)| empty.clone()).collect(), room));
         }
         later.into_iter().map(|(time, _)| time).min()
     }
@@ -165,7 +171,7 @@ impl Machine for Disruption {
         }
         let commands = std::mem::take(&mut self.commands).into_values();
         let next_command = commands.filter_map(|command| self.advance(command, now, effects)).min();
-        let next_request = if self.requesting { None } else { self.request(now, effects) };
+        let next_request = self.request(now, effects);
         [self.next_survey, next_command, next_request].into_iter().flatten().min()
     }
 }

@@ -15,7 +15,7 @@ use crate::services::Services;
 pub(crate) async fn run(services: &Services) {
     let perform = async |effect| match effect {
         Effect::Survey => Some(Event::Surveyed(services.ledger.changed_empty_nodes().await)),
-        Effect::Request(nodes) => Some(Event::Granted(request(services, nodes).await)),
+        Effect::Request(nodes, most) => Some(Event::Granted(request(services, nodes, most).await)),
         Effect::Verify(grant, empty) => {
             verify(services, grant, &empty).await;
             Some(Event::Verified(empty.claim.meta.name.clone()))
@@ -29,9 +29,9 @@ pub(crate) async fn run(services: &Services) {
     services.actor(ActorName::Disruption).run(Disruption::new(services.config.settle), perform).await;
 }
 
-async fn request(services: &Services, nodes: Vec<EmptyNode>) -> Vec<(Grant, EmptyNode)> {
-    let answers =
-        services.ledger.request_removals(nodes.iter().map(|empty| empty.claim.meta.name.clone()).collect()).await;
+async fn request(services: &Services, nodes: Vec<EmptyNode>, most: usize) -> Vec<(Grant, EmptyNode)> {
+    let claims = nodes.iter().map(|empty| empty.claim.meta.name.clone()).collect();
+    let answers = services.ledger.request_removals(claims, most).await;
     let mut granted = Vec::new();
     for (answer, empty) in answers.into_iter().zip(nodes) {
         match answer {

@@ -31,7 +31,7 @@ pub(crate) enum Message {
     Propose(Arc<Proposal>, Reply<Result<Vec<Arc<ClaimOrder>>, Refusal>>),
 
     AwaitEmptyNodes(Reply<Vec<EmptyNode>>),
-    RequestRemovals(Vec<Symbol>, Reply<Vec<Result<Grant, Blocker>>>),
+    RequestRemovals(Vec<Symbol>, usize, Reply<Vec<Result<Grant, Blocker>>>),
     Commit(Grant, Box<Verification>, Reply<Result<(), Blocker>>),
     Abort(Grant),
 
@@ -85,7 +85,7 @@ impl Machine for LedgerActor {
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
             Message::Propose(proposal, reply) => reply.send(ledger.propose(&proposal, now)),
             Message::AwaitEmptyNodes(reply) => listeners.disruption = Some(reply),
-            Message::RequestRemovals(claims, reply) => reply.send(ledger.request_removals(&claims, now)),
+            Message::RequestRemovals(claims, most, reply) => reply.send(ledger.request_removals(&claims, most, now)),
             Message::Commit(grant, found, reply) => reply.send(ledger.commit(grant, *found, now)),
             Message::Abort(grant) => ledger.abort(grant),
             Message::AwaitChangedHosts(reply) => listeners.lifecycle = Some(reply),

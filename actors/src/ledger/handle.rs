@@ -61,8 +61,8 @@ impl LedgerHandle {
         self.0.ask(Message::AwaitEmptyNodes).await
     }
 
-    pub async fn request_removals(&self, claims: Vec<Symbol>) -> Vec<Result<Grant, Blocker>> {
-        self.0.ask(|reply| Message::RequestRemovals(claims, reply)).await
+    pub async fn request_removals(&self, claims: Vec<Symbol>, most: usize) -> Vec<Result<Grant, Blocker>> {
+        self.0.ask(|reply| Message::RequestRemovals(claims, most, reply)).await
     }
 
     pub async fn commit(&self, grant: Grant, found: Verification) -> Result<(), Blocker> {

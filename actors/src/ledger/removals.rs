@@ -171,8 +171,14 @@ impl Ledger {
         pool.allowed_disruptions(reason, nodes).saturating_sub(unavailable)
     }
 
-    /// Answers for each claim in turn. From here on a granted node takes no nomination, and the lifecycle taints it.
-    pub fn request_removals(&mut self, claims: &[Symbol], now: Timestamp) -> Vec<Result<Grant, Blocker>> {
+    /// Answers for each claim in turn, until `most` are granted. From here on a granted node takes no nomination, and
+    /// the lifecycle taints it.
+    pub fn request_removals(
+        &mut self,
+        claims: &[Symbol],
+        mut most: usize,
+        now: Timestamp,
+    ) -> Vec<Result<Grant, Blocker>> {
         let (awaited, reason) = (self.awaited_nodes(), DisruptionReason::Empty);
         let checked: Vec<_> = claims.iter().map(|claim| self.as_removable(claim, &awaited, now)).collect();
         let mut slots = BTreeMap::new();
@@ -189,7 +195,8 @@ impl Ledger {
             self.tell_lifecycle(HostId::Claim(claim.clone()));
             Ok(Grant { claim, command })
         };
-        checked.into_iter().map(|empty| grant(empty?)).collect()
+        let answer = |empty: Result<_, _>| (most > 0).then(|| empty.and_then(&mut grant).inspect(|_| most -= 1));
+        checked.into_iter().map_while(answer).collect()
     }
 
     /// Judges the node again on what was just read. If it may still go, the lifecycle is told to commit that exact

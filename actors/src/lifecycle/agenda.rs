@@ -26,6 +26,8 @@ const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
 pub(super) struct Progress {
     subject: Uid,
     pub tried_to_launch: bool,
+    /// When this leader, with no launch in flight, first failed to find the instance of a deleted claim.
+    pub missing_since: Option<Timestamp>,
     /// When this leader first saw the taint on a node that is going.
     pub closed_at: Option<Timestamp>,
     /// The pods that tolerate the taint and get one eviction each. Their successors may come back, and stay.
@@ -71,8 +73,9 @@ pub(super) struct Step {
 }
 
 impl Step {
-    pub fn backoff(&self) -> Backoff {
+    pub fn backoff(&self, failed: bool) -> Backoff {
         match self.action {
+            Action::Drain(_) | Action::AwaitTermination(_) if failed => Backoff::seconds(1, 60),
             Action::Drain(_) => Backoff::seconds(1, 5),
             Action::AwaitTermination(_) => Backoff::seconds(1, 15),
             Action::Launch(_) | Action::FindInstance(_) | Action::Create(_) => Backoff::seconds(1, 30),

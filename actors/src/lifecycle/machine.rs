@@ -21,11 +21,15 @@ pub(super) struct Job {
 pub(super) enum Event {
     Changed(BTreeSet<HostId>),
     Looked(HostId, Option<Box<Case>>),
-    /// `advanced`: the step got further and, if it is due again, is not being retried.
-    Performed {
-        job: Box<Job>,
-        advanced: bool,
-    },
+    Performed(Box<Job>, Outcome),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Done,
+    /// It got further, so if it is due again that is no repeat.
+    Advanced,
+    Failed,
 }
 
 pub(super) enum Effect {
@@ -92,10 +96,12 @@ impl Lifecycle {
         }
     }
 
-    fn finish(&mut self, job: Job, advanced: bool, now: Timestamp) {
+    fn finish(&mut self, job: Job, outcome: Outcome, now: Timestamp) {
         let task = self.tasks.entry(job.host.clone()).or_default();
-        let earlier = task.repeats.get(job.step.name).filter(|_| !advanced).map_or(0, |(count, _)| *count);
-        task.repeats.insert(job.step.name, (earlier.saturating_add(1), after(now, job.step.backoff().wait(earlier))));
+        let earlier =
+            task.repeats.get(job.step.name).filter(|_| outcome != Outcome::Advanced).map_or(0, |(count, _)| *count);
+        let wait = job.step.backoff(outcome == Outcome::Failed).wait(earlier);
+        task.repeats.insert(job.step.name, (earlier.saturating_add(1), after(now, wait)));
         task.progress = job.progress;
         task.busy = false;
         self.look(job.host);
@@ -113,7 +119,7 @@ impl Machine for Lifecycle {
                 self.effects.push(Effect::AwaitChanges);
             }
             Event::Looked(host, case) => self.decide(host, case.map(|case| *case), now),
-            Event::Performed { job, advanced } => self.finish(*job, advanced, now),
+            Event::Performed(job, outcome) => self.finish(*job, outcome, now),
         }
     }
 

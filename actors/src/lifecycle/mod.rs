@@ -22,8 +22,8 @@ pub(crate) async fn run(services: &Services, launcher: &Launcher) {
             Effect::AwaitChanges => Event::Changed(services.ledger.changed_hosts().await),
             Effect::Look(host) => Event::Looked(host.clone(), services.ledger.case(host).await.map(Box::new)),
             Effect::Perform(mut job) => {
-                let advanced = perform::perform(services, launcher, &mut job).await;
-                Event::Performed { job, advanced }
+                let outcome = perform::perform(services, launcher, &mut job).await;
+                Event::Performed(job, outcome)
             }
         })
     };

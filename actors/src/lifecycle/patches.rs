@@ -82,13 +82,7 @@ pub(super) fn unfence(node: &Node) -> Value {
 
 /// Any write to the Node since it was verified, an abort or a user's annotation, makes this one fail.
 pub(super) fn commit(record: &CommandRecord, verified: Version) -> Value {
-    json!({
-        "metadata": {
-            "resourceVersion": verified,
-            "labels": { keys::EXCLUDE_FROM_LOAD_BALANCERS: "karpenter" },
-            "annotations": { keys::COMMAND_RECORD: record.encode() },
-        },
-    })
+    json!({ "metadata": { "resourceVersion": verified, "annotations": { keys::COMMAND_RECORD: record.encode() } } })
 }
 
 /// Takes a node that is going out of scheduling and out of load balancers, unless it is out of both.

@@ -6,7 +6,7 @@ use tenon_model::{Claim, Node, Symbol, Truth, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Action;
-use super::machine::Job;
+use super::machine::{Job, Outcome};
 use super::{launch, patches, termination};
 use crate::launcher::Launcher;
 use crate::ports::{CloudError, ClusterError, Kind, Part};
@@ -23,8 +23,8 @@ pub(super) enum StepError {
     Other(String),
 }
 
-/// Whether the step got further. One that fails is still due, so the machine tries it again.
-pub(super) async fn perform(services: &Services, launcher: &Launcher, job: &mut Job) -> bool {
+/// A step that fails is still due, so the machine tries it again.
+pub(super) async fn perform(services: &Services, launcher: &Launcher, job: &mut Job) -> Outcome {
     let (span, step) = (info_span!("lifecycle", host = %job.host), job.step.name);
     let outcome = act(services, launcher, job).instrument(span).await;
     match &outcome {
@@ -34,10 +34,10 @@ pub(super) async fn perform(services: &Services, launcher: &Launcher, job: &mut 
         }
         Err(error) => warn!(host = %job.host, step, %error, "step failed"),
     }
-    outcome.unwrap_or(false)
+    outcome.unwrap_or(Outcome::Failed)
 }
 
-async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<bool, StepError> {
+async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<Outcome, StepError> {
     let Job { case, step, progress, .. } = job;
     match &step.action {
         Action::Create(order) => {
@@ -77,7 +77,7 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
         Action::Drain(provider_id) => return termination::drain(services, case, provider_id, progress).await,
         Action::AwaitTermination(provider_id) => termination::check(services, provider_id, progress).await?,
     }
-    Ok(false)
+    Ok(Outcome::Done)
 }
 
 /// Each condition that turns true is an event.

@@ -13,6 +13,7 @@ use tracing::info;
 use super::agenda::{Ending, Progress};
 use super::drain::next_round;
 use super::launch::read_record;
+use super::machine::Outcome;
 use super::perform::{StepError, describe, instance_of};
 use crate::launcher::Launcher;
 use crate::ledger::Case;
@@ -31,9 +32,10 @@ pub(super) async fn find_instance(
     claim: &Claim,
     progress: &mut Progress,
 ) -> Result<(), StepError> {
-    let (Some(record), Some(deleted)) = (&claim.launch_record, claim.meta.deleted_at) else { return Ok(()) };
+    let Some(record) = &claim.launch_record else { return Ok(()) };
+    let now = services.clock.now();
     let Some(id) = launcher.find(&read_record(record)?).await? else {
-        if services.clock.now() >= after(deleted, EC2_CONSISTENCY_HORIZON) {
+        if now >= after(*progress.missing_since.get_or_insert(now), EC2_CONSISTENCY_HORIZON) {
             progress.ending = Some(Ending::Gone);
         }
         return Ok(());
@@ -52,7 +54,7 @@ pub(super) async fn drain(
     case: &Case,
     provider_id: &Symbol,
     progress: &mut Progress,
-) -> Result<bool, StepError> {
+) -> Result<Outcome, StepError> {
     let id = instance_of(provider_id)?;
     if let Some(node) = node_to_drain(services, case, provider_id).await? {
         let pods = services.pods_on(&node.meta.name).await?;
@@ -64,7 +66,8 @@ pub(super) async fn drain(
                 services.recorder.warning(About::object(Kind::NODE, &node.meta), "FailedDraining", message);
             }
             let evictions = futures::stream::iter(round.evict).map(|pod| evict(services, &node, pod));
-            return Ok(evictions.buffered(EVICTIONS_AT_ONCE).fold(false, async |any, evicted| any || evicted).await);
+            let evicted: Vec<bool> = evictions.buffered(EVICTIONS_AT_ONCE).collect().await;
+            return Ok(if evicted.contains(&true) { Outcome::Advanced } else { Outcome::Done });
         }
     }
     match services.cloud.terminate_instance(id).await {
@@ -75,7 +78,7 @@ pub(super) async fn drain(
         Err(error) => return Err(error.into()),
     }
     info!(instance = id, "terminated the instance");
-    Ok(true)
+    Ok(Outcome::Advanced)
 }
 
 /// That the ledger has no Node for a claim is not proof that there is none.

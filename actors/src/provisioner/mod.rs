@@ -9,6 +9,7 @@ use tracing::{debug, info};
 
 use self::machine::{Effect, Event, Pass, Provisioner};
 use crate::ledger::{ClaimOrder, Outlook, Proposal};
+use crate::ports::Kind;
 use crate::recorder::About;
 use crate::services::Services;
 use crate::{ActorName, Planning};
@@ -28,6 +29,10 @@ async fn provision(services: &Services) -> Pass {
     let Some(Outlook { mut snapshot, set_aside }) = services.ledger.outlook().await else { return Pass::Complete };
     for supply in &mut snapshot.supplies {
         supply.available = services.shortages.available(&supply.catalog, services.clock.now());
+        if supply.catalog.matching(&supply.pool.requirements).is_clear() {
+            let about = About::object(Kind::NODE_POOL, &supply.pool.meta);
+            services.recorder.warning(about, "NoCompatibleInstanceTypes", "No instance type meets its requirements");
+        }
     }
     let pools = snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
     let mut plan = plan(snapshot, services.config.planning).await;

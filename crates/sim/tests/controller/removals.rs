@@ -1,9 +1,12 @@
 //! Empty nodes go, and whatever gets in the way at any moment before the commit sends them back to service.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_model::keys;
 use tenon_sim::{ApiServer, Call, Fault, Verb};
+use tokio::time::Instant;
 
 use crate::world::*;
 
@@ -95,6 +98,25 @@ fn no_more_nodes_go_at_once_than_the_budget_allows() {
         world.alive().is_empty()
     });
     assert_eq!(most.get(), 2);
+}
+
+#[test]
+fn many_empty_nodes_all_go_at_the_first_try_through_a_rate_limited_client() {
+    const NODES: u32 = 150;
+    let mut world = World::new([pool(json!({})), web(NODES)]);
+    world.run_for(seconds(120));
+    assert_eq!(world.running().len(), NODES as usize);
+    let (mut free_at, mut fences) = (world.block_on(async { Instant::now() }), 0);
+    world.intercept(move |call| {
+        fences += u32::from(writes_node(call, "fenced"));
+        assert!(fences <= NODES, "a command was aborted");
+        call.kind?;
+        free_at = free_at.max(Instant::now()) + Duration::from_millis(10);
+        Some(Fault::Delay(free_at - Instant::now()))
+    });
+    world.scale_web(0);
+    world.run_for(seconds(180));
+    assert!(world.alive().is_empty() && world.claims().is_empty());
 }
 
 #[test]
