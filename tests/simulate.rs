@@ -145,6 +145,20 @@ fn without_its_class_a_pool_is_not_ready() {
 }
 
 #[test]
+fn nodes_that_never_join_end_the_run_unsettled() {
+    let flags = "{kubelet: {flags: [--node-labels=node-role.kubernetes.io/worker=true]}}";
+    let user_data = format!("{{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {flags}}}");
+    let nodes = include_str!("../examples/quickstart/nodes.yaml")
+        .replace("  role:", &format!("  userData: '{user_data}'\n  role:"));
+    let Output { stdout, stderr, .. } =
+        spawn(&["-f", "-"], &[], &format!("{nodes}---\n{}", web(1))).wait_with_output().unwrap();
+    assert!(String::from_utf8(stdout).unwrap().contains("did not settle"));
+    assert!(
+        String::from_utf8(stderr).unwrap().contains("may not give itself the label node-role.kubernetes.io/worker")
+    );
+}
+
+#[test]
 fn other_kinds_and_what_a_controller_would_make_again_are_counted_as_skipped() {
     let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}});
     let mut dumped = web(2);

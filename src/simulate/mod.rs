@@ -12,6 +12,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use tenon_actors::Config;
 use tenon_actors::ports::Kind;
+use tenon_model::condition_types::INITIALIZED;
 use tenon_model::{Catalog, Labels, LateItems, Pod, Resources, keys};
 use tenon_sim::{Machines, Simulation};
 
@@ -20,8 +21,10 @@ use self::report::Report;
 use crate::settings::Tuning;
 
 const SEED: u64 = 1;
-/// Longer than any wait of the controller that no setting changes.
+/// Longer than the controller waits before it tries anything again.
 const QUIET: Duration = Duration::from_secs(6 * 60);
+/// How long a cluster may go on changing with no more pods placed.
+const PATIENCE: Duration = Duration::from_secs(20 * 60);
 const LONGEST_RUN: Duration = Duration::from_secs(24 * 60 * 60);
 /// A node gains enough of a late resource for this many of the pods that ask for most.
 const LATE_SHARES: i64 = 1000;
@@ -67,7 +70,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     sim.set_machines(gaining(&config.late_items, &sim.pods()));
     let quiet = QUIET + config.settle;
     sim.start(config);
-    let settled = sim.settle(quiet, LONGEST_RUN) && outlast_empty_nodes(&mut sim, quiet);
+    let settled = settle(&mut sim, quiet) && outlast_empty_nodes(&mut sim, quiet);
 
     match print(&Report::of(&sim, settled, input.skipped), options.output) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -91,6 +94,22 @@ fn gaining(late: &LateItems, pods: &[Pod]) -> Machines {
         late_resources: resources.times(LATE_SHARES),
         late_labels: Labels::from_iter(labels),
         ..Machines::default()
+    }
+}
+
+/// Gives up on a cluster that keeps changing and places no more pods, as one does whose nodes are of no use.
+fn settle(sim: &mut Simulation, quiet: Duration) -> bool {
+    let mut most_placed = 0;
+    loop {
+        let limit = (quiet + PATIENCE).min(LONGEST_RUN.saturating_sub(sim.elapsed()));
+        if sim.settle(quiet, limit) && sim.claims().iter().all(|claim| claim.conditions.is_true(INITIALIZED)) {
+            return true;
+        }
+        let placed = sim.pods().iter().filter(|pod| pod.is_workload() && pod.node.is_some()).count();
+        if placed <= most_placed {
+            return false;
+        }
+        most_placed = placed;
     }
 }
 

@@ -7,7 +7,6 @@ use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use tenon_model::CapacityType;
 
-use super::LONGEST_RUN;
 use super::report::{Node, Prices, Report};
 
 const HOURS_A_MONTH: f64 = 730.0;
@@ -30,7 +29,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let skipped = report.skipped.iter().map(|(kind, objects)| vec![kind.clone(), count(*objects, "object")]);
     section(out, "Skipped", &[], skipped)?;
     if !report.settled {
-        writeln!(out, "The cluster had not settled after {} simulated hours.\n", LONGEST_RUN.as_secs() / 3600)?;
+        writeln!(out, "The cluster did not settle, so this is how it stood when the simulation gave up.\n")?;
     }
     bill(report, out)
 }

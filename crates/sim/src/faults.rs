@@ -56,7 +56,7 @@ pub enum Verb {
 pub struct Call<'a> {
     pub replica: Replica,
     pub verb: Verb,
-    /// `None` on the Cloud port.
+    /// `None` for a call that is about no kind of object, as on the Cloud port.
     pub kind: Option<Kind>,
     /// The object, instance, template, profile or client token. Empty for a listing.
     pub name: &'a str,

@@ -97,13 +97,10 @@ impl Discovery {
         pairs.map(|(name, architecture)| self.register(&name.replace(['*', '?'], ""), architecture)).collect()
     }
 
-    /// Every parameter names an image.
+    /// Every parameter names an image, for x86_64 unless its name says otherwise.
     pub(super) fn parameter(&mut self, name: &str) -> Option<String> {
-        match architectures(name) {
-            _ if self.missing.contains(name) => None,
-            [architecture] => Some(self.register(name, architecture).id),
-            _ => Some(id("ami", name)),
-        }
+        let architecture = architectures(name).first().filter(|_| !self.missing.contains(name))?;
+        Some(self.register(name, architecture).id)
     }
 
     fn register(&mut self, name: &str, architecture: &str) -> Image {

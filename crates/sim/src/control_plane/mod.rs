@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use self::daemons::Daemons;
 pub use self::workloads::pods_wanted;
 use crate::api_server::{ApiServer, Change};
-use crate::json::{controller, text};
+use crate::json::{controller, is_finished, text};
 use crate::kinds::{self, DEPLOYMENT, JOB, REPLICA_SET, STATEFUL_SET};
 use crate::scheduler::Scheduler;
 
@@ -33,6 +33,14 @@ fn report(outcome: Reply) {
     if let Err(error) = outcome {
         tracing::warn!(%error, "a write of the simulated control plane failed");
     }
+}
+
+/// Only a StatefulSet waits for its pods to be ready. Other controllers act when they lose one.
+fn concerns_owner(Change { object, removed, .. }: &Change) -> bool {
+    *removed
+        || object.is_deleting()
+        || is_finished(&object.value)
+        || controller(&object.value)["kind"] == STATEFUL_SET.name
 }
 
 pub(crate) struct ControlPlane {
@@ -97,7 +105,7 @@ impl ControlPlane {
         self.stale.extend(self.daemons.see(change));
         self.collect_garbage(change);
         match object.key.kind {
-            Kind::POD | REPLICA_SET => {
+            Kind::POD | REPLICA_SET if concerns_owner(change) => {
                 let (owner, namespace) = (controller(&object.value), text(&object.value["metadata"]["namespace"]));
                 self.stale.extend(kinds::locate(owner, namespace, text(&owner["name"])));
             }
