@@ -44,7 +44,7 @@ pub struct Sizing {
     pub(crate) memory_eviction: Threshold,
     pub(crate) storage_eviction: Threshold,
     pub(crate) root_volume_bytes: i64,
-    /// The instance's own disks, where it has any, hold the pods' data.
+    /// The instance's own NVMe disks, where it has any, hold the pods' data. AL2023 mounts no other kind.
     pub(crate) raid0: bool,
 }
 
@@ -83,7 +83,7 @@ impl Sizing {
         let mib = mib.saturating_sub((mib as f64 * overheads.vm_memory).ceil() as i64).max(0);
         let pods = self.max_pods.unwrap_or_else(|| pods_with_addresses(shape, overheads.reserved_enis));
         let by_cores = self.pods_per_core.filter(|pods| *pods > 0).map(|pods| pods.saturating_mul(shape.vcpus));
-        let local_disks = shape.instance_store_gb.filter(|_| self.raid0).map(|gb| gb.saturating_mul(1_000_000_000));
+        let local_gb = shape.instance_store_gb.filter(|_| self.raid0 && shape.instance_store_is_nvme);
         let gpus = |maker: &str| {
             let made = shape.gpus.iter().filter(|gpu| gpu.manufacturer.eq_ignore_ascii_case(maker));
             made.map(|gpu| gpu.count).fold(0, i64::saturating_add)
@@ -93,7 +93,7 @@ impl Sizing {
             (keys::CPU, shape.vcpus.saturating_mul(1000)),
             (keys::MEMORY, mib.saturating_mul(MIB)),
             (keys::PODS, pods.min(by_cores.unwrap_or(pods))),
-            (keys::EPHEMERAL_STORAGE, local_disks.unwrap_or(self.root_volume_bytes)),
+            (keys::EPHEMERAL_STORAGE, local_gb.map_or(self.root_volume_bytes, |gb| gb.saturating_mul(1_000_000_000))),
             ("nvidia.com/gpu", gpus("nvidia")),
             ("amd.com/gpu", gpus("amd")),
             ("habana.ai/gaudi", gpus("habana")),
@@ -157,6 +157,17 @@ mod tests {
             "blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "80Gi"}}],
         });
         assert_eq!(figures("c6a.large", tuned), (58, 1830, 3788, 3014, 71 * GIB));
+    }
+
+    #[test]
+    fn raid0_counts_only_nvme_disks() {
+        let sizing = settings(json!({"instanceStorePolicy": "RAID0"})).sizing;
+        let with_disks = crate::catalogue::shapes().into_iter().filter(|shape| shape.instance_store_gb.is_some());
+        let (nvme, older): (Vec<_>, Vec<_>) = with_disks.partition(|shape| shape.instance_store_is_nvme);
+        let storage = |shape: &InstanceShape| sizing.capacity(shape, OVERHEADS).ephemeral_storage;
+        assert!(!nvme.is_empty() && !older.is_empty());
+        assert!(nvme.iter().all(|shape| Some(storage(shape) / 1_000_000_000) == shape.instance_store_gb));
+        assert!(older.iter().all(|shape| storage(shape) == 20 * GIB));
     }
 
     #[test]

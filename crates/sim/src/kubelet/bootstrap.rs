@@ -137,7 +137,8 @@ fn capacity(shape: &InstanceShape, template: &LaunchTemplate, spec: &Value) -> R
     let per_core = config["podsPerCore"].as_i64().filter(|pods| *pods > 0);
     let most_pods = config["maxPods"].as_i64().unwrap_or(addressable_pods(shape));
     let volume = template.block_devices.iter().filter_map(|device| device.size_gib).max().unwrap_or(20);
-    let local_disks = shape.instance_store_gb.filter(|_| spec["instance"]["localStorage"]["strategy"] == "RAID0");
+    let is_raid = spec["instance"]["localStorage"]["strategy"] == "RAID0";
+    let local_disks = shape.instance_store_gb.filter(|_| is_raid && shape.instance_store_is_nvme);
     let mut capacity = Resources::from_iter([
         (keys::CPU, shape.vcpus * 1000),
         // The kernel and the hypervisor keep the rest.

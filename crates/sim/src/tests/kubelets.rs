@@ -35,6 +35,17 @@ fn a_node_is_what_its_user_data_and_its_shape_make_it() {
 }
 
 #[test]
+fn raid0_mounts_only_nvme_disks() {
+    for (instance_type, bytes) in [("m5d.large", 75_000_000_000), ("d2.xlarge", 20 << 30), ("m5.large", 20 << 30)] {
+        let (mut sim, _, cloud) = world();
+        let raid = json!({"instance": {"localStorage": {"strategy": "RAID0"}}});
+        sim.block_on(launch(&*cloud, "t", instance_type, &[raid]));
+        sim.run_for(31 * SECOND);
+        assert_eq!(sim.nodes()[0].allocatable.ephemeral_storage, bytes / 10 * 9 - (1 << 30), "{instance_type}");
+    }
+}
+
+#[test]
 fn an_instance_that_a_real_kubelet_would_refuse_never_joins() {
     let (mut sim, _, cloud) = world();
     let forbidden = json!({"kubelet": {"flags": ["--node-labels=node-role.kubernetes.io/worker=true"]}});
