@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_ec2::wire::{FleetError, FleetOverride, FleetReply, Instance, InstanceState, provider_id};
+use tenon_ec2::wire::{FleetError, FleetOverride, FleetReply, FleetRequest, Instance, InstanceState, provider_id};
 use tenon_ec2::{
     AddressHolds, Attempt, Invalid, LaunchPlan, Outcome, ResolvedClass, Shortage, Supply, TEMPLATE_NOT_FOUND,
     Unlaunchable, failure_reason, offering_labels,
@@ -21,10 +21,11 @@ use crate::{Clock, Config};
 
 /// How long a launch waits for its class to be resolved.
 const CLASS_PATIENCE: Duration = Duration::from_secs(15);
-/// How long EC2 may leave a new instance out of its listings.
-const VISIBILITY_HORIZON: Duration = Duration::from_secs(5 * 60);
+/// How long an attempt is remembered as not yet sent.
+const UNSENT_MEMORY: Duration = Duration::from_secs(5 * 60);
 /// How long a new template is given to become visible to CreateFleet.
 const TEMPLATE_PROPAGATION: Duration = Duration::from_millis(500);
+const THROTTLED: &str = "RequestLimitExceeded";
 const TOKEN_REUSED: &str = "IdempotentParameterMismatch";
 
 pub(crate) struct Launcher {
@@ -42,11 +43,7 @@ pub(crate) struct Launcher {
 }
 
 fn reason_of(error: &CloudError) -> &'static str {
-    if error.failure == CloudFailure::Throttled {
-        "RequestLimitExceeded"
-    } else {
-        failure_reason(&error.code, &error.message)
-    }
+    if error.failure == CloudFailure::Throttled { THROTTLED } else { failure_reason(&error.code, &error.message) }
 }
 
 fn unknown(error: &CloudError) -> LaunchFailure {
@@ -123,7 +120,7 @@ impl Launcher {
             return Err(LaunchFailure::Definite { reason: reason_of(&error), message });
         }
         let (now, mut unsent) = (self.clock.now(), self.unsent.borrow_mut());
-        unsent.retain(|_, since| now < after(*since, VISIBILITY_HORIZON));
+        unsent.retain(|_, since| now < after(*since, UNSENT_MEMORY));
         unsent.insert(token.clone(), now);
         Ok(attempt)
     }
@@ -138,11 +135,10 @@ impl Launcher {
             // EC2 checks a request before its token, so a refusal says nothing of an earlier send.
             Err(error) => {
                 let is_doubtful = !is_first || error.code == TOKEN_REUSED;
-                let is_recent = self.clock.now() < after(attempt.made_at(), VISIBILITY_HORIZON);
                 match self.instance_of(attempt).await {
                     Ok(Some(instance)) => return self.adopt(claim, attempt, instance).await,
-                    Ok(None) if is_doubtful && is_recent => return Err(unknown(&error)),
-                    Err(_) if is_doubtful => return Err(unknown(&error)),
+                    // That send may have been a moment ago, however old the attempt is, and listings lag.
+                    _ if is_doubtful => return Err(unknown(&error)),
                     _ => {}
                 }
                 let errors = vec![FleetError { code: error.code, message: error.message, ..FleetError::default() }];
@@ -174,9 +170,8 @@ impl Launcher {
     async fn send(&self, claim: &Claim, attempt: &Attempt) -> Result<FleetReply, CloudError> {
         let request = attempt.request();
         request.templates.iter().for_each(|template| drop(self.templates.touch(&template.name)));
-        let create_fleet = async || self.cloud.create_fleet(request).await;
         self.instances.wait_for_token().await;
-        let error = match self.fleet_calls.call(&create_fleet).await {
+        let error = match self.create_fleet(request).await {
             Err(error) if reason_of(&error) == TEMPLATE_NOT_FOUND => error,
             reply => return reply,
         };
@@ -186,7 +181,12 @@ impl Launcher {
             return Err(error);
         }
         tokio::time::sleep(TEMPLATE_PROPAGATION).await;
-        self.fleet_calls.call(&create_fleet).await
+        self.create_fleet(request).await
+    }
+
+    async fn create_fleet(&self, request: &FleetRequest) -> Result<FleetReply, CloudError> {
+        let tells_of_throttle = |reply: &FleetReply| reply.errors.iter().any(|error| error.code == THROTTLED);
+        self.fleet_calls.call_checking(async || self.cloud.create_fleet(request).await, tells_of_throttle).await
     }
 
     /// The id of the instance that the attempt launched, if EC2 lists one. A new one may be missing for minutes.

@@ -77,16 +77,25 @@ impl Pacer {
 
     /// Makes the call in its turn, and again if it is throttled, a few times at most.
     pub async fn call<T>(&self, call: impl AsyncFn() -> Result<T, CloudError>) -> Result<T, CloudError> {
+        self.call_checking(call, |_| false).await
+    }
+
+    /// A reply that tells of a throttle pauses all callers too. It is final, so the call is not made again.
+    pub async fn call_checking<T>(
+        &self,
+        call: impl AsyncFn() -> Result<T, CloudError>,
+        tells_of_throttle: impl Fn(&T) -> bool,
+    ) -> Result<T, CloudError> {
         let mut tries = 1;
         loop {
             self.wait_for_token().await;
             let result = call().await;
-            if !result.as_ref().is_err_and(|error| error.failure == CloudFailure::Throttled) {
+            if !result.as_ref().map_or_else(|error| error.failure == CloudFailure::Throttled, &tells_of_throttle) {
                 self.bucket.borrow_mut().pauses = 0;
                 return result;
             }
             self.bucket.borrow_mut().throttled(self.clock.now());
-            if tries == TRIES {
+            if result.is_ok() || tries == TRIES {
                 return result;
             }
             tries += 1;

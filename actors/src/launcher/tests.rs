@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use tenon_ec2::Attempt;
-use tenon_ec2::wire::LaunchTemplate;
+use tenon_ec2::wire::{FleetError, FleetReply, LaunchTemplate};
 use tenon_model::{CapacityType, Claim, ClassRef, Meta, Version, keys};
 use tokio::time::sleep;
 
@@ -89,7 +89,7 @@ async fn a_replay_after_a_crash_gives_the_same_instance_even_if_its_template_is_
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_refused_replay_is_not_believed_while_an_instance_may_be_hidden() {
+async fn a_refused_replay_is_not_believed_however_old_the_attempt_is() {
     World::run(async |world| {
         let (attempt, launcher) = (world.launched_attempt().await, world.launcher());
         let replay = async |hidden| {
@@ -101,10 +101,34 @@ async fn a_refused_replay_is_not_believed_while_an_instance_may_be_hidden() {
         assert_eq!(launcher.find(&attempt).await, Ok(None));
         assert_eq!(replay(false).await.unwrap().provider_id, "aws:///us-east-1a/i-0");
         assert_eq!(launcher.find(&attempt).await, Ok(Some("i-0".into())));
-        sleep(5 * MINUTE).await;
+        sleep(60 * MINUTE).await;
         world.cloud.account().failures.push(("DescribeInstances", CloudFailure::Throttled, "RequestLimitExceeded"));
         assert!(matches!(replay(true).await, Err(LaunchFailure::Unknown { .. })));
-        assert!(matches!(replay(true).await, Err(LaunchFailure::Definite { .. })));
+        assert!(matches!(replay(true).await, Err(LaunchFailure::Unknown { .. })));
+
+        let unsent = launcher.prepare(&claim(3)).await.unwrap();
+        sleep(60 * MINUTE).await;
+        world.fail_fleet(CloudFailure::Refused, "IdempotentParameterMismatch");
+        assert!(matches!(launcher.launch(&claim(3), &unsent).await, Err(LaunchFailure::Unknown { .. })));
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttle_inside_a_reply_is_definite_and_pauses_other_launches_for_longer_each_time() {
+    World::run(async |world| {
+        let (launcher, mut times) = (world.launcher(), Vec::new());
+        for claim in [1, 2, 3].map(claim) {
+            let attempt = launcher.prepare(&claim).await.unwrap();
+            let errors = vec![FleetError { code: "RequestLimitExceeded".into(), ..FleetError::default() }];
+            let reply = FleetReply { instances: Vec::new(), errors };
+            world.cloud.account().fleets.insert(attempt.request().client_token.clone(), reply);
+            let failure = launcher.launch(&claim, &attempt).await.unwrap_err();
+            assert!(matches!(failure, LaunchFailure::Definite { reason: "RequestLimitExceeded", .. }));
+            times.push(world.clock.now().as_millisecond());
+        }
+        assert_eq!(world.cloud.count("CreateFleet"), 3, "the same token would get the same reply");
+        assert!(times[1] - times[0] >= 500 && times[2] - times[1] > 1001, "{times:?}");
     })
     .await;
 }

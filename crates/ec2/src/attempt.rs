@@ -60,10 +60,6 @@ impl Attempt {
         &self.request
     }
 
-    pub fn made_at(&self) -> Timestamp {
-        self.made_at
-    }
-
     /// For DescribeInstances: the instance that this attempt launched, if it did.
     pub fn instance_filter(&self) -> Filter {
         Filter::new(format!("tag:{}", tags::CLIENT_TOKEN), [&self.request.client_token])
