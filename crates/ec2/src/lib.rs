@@ -9,6 +9,7 @@ mod images;
 mod labels;
 mod market;
 mod mime;
+mod nodeadm;
 mod outcome;
 mod profile;
 mod selectors;

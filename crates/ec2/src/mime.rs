@@ -2,7 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use mailparse::ParsedMail;
+use mailparse::{MailHeaderMap, ParsedMail};
+use serde_json::Value;
+
+use crate::nodeadm;
 
 pub(crate) const NODE_CONFIG: &str = "application/node.eks.aws";
 
@@ -37,22 +40,38 @@ pub(crate) fn split(user_data: &str) -> Result<Vec<Part>, String> {
         mail.parts().filter_map(|part| leaf(part).transpose()).collect()
     } else if opens_with("#cloud-config") {
         Ok(vec![Part::for_cloud_init("text/cloud-config", start)])
-    } else if !opens_with("#!") && is_yaml_mapping(&text) {
-        Ok(vec![Part::new(NODE_CONFIG, &text)])
-    } else if !opens_with("#!") && text.lines().any(|line| line.trim() == "kind: NodeConfig") {
-        Err("looks like a NodeConfig but is not a YAML mapping".into())
-    } else {
+    } else if opens_with("#!") {
         Ok(vec![Part::for_cloud_init("text/x-shellscript", start)])
+    } else {
+        unmarked(&text).map(|part| vec![part])
     }
 }
 
-fn is_yaml_mapping(text: &str) -> bool {
-    serde_saphyr::from_multiple::<serde_json::Value>(text)
-        .is_ok_and(|all| all.first().is_some_and(|one| one.is_object()))
+/// Text whose first line does not say what it is.
+fn unmarked(text: &str) -> Result<Part, String> {
+    let first = serde_saphyr::from_multiple::<Value>(text).unwrap_or_default().into_iter().next();
+    match first.filter(Value::is_object) {
+        Some(mapping) if nodeadm::is_node_config(&mapping) => {
+            nodeadm::check_node_config(text.as_bytes()).map(|()| Part::new(NODE_CONFIG, text))
+        }
+        Some(_) => Err("is ambiguous: start a script with #! and a cloud-config with #cloud-config, \
+            or give a NodeConfig `kind: NodeConfig`"
+            .into()),
+        None if text.lines().any(|line| line.trim() == "kind: NodeConfig") => {
+            Err("looks like a NodeConfig but is not a YAML mapping".into())
+        }
+        None => Ok(Part::for_cloud_init("text/x-shellscript", text.trim_start())),
+    }
 }
 
 /// A part that holds no others, byte for byte. nodeadm does not look inside nested ones.
 fn leaf(part: &ParsedMail<'_>) -> Result<Option<Part>, String> {
+    let text = String::from_utf8_lossy(part.raw_bytes);
+    // An envelope with nothing in it is common in templated manifests.
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    nodeadm::check_header_lines(&text)?;
     if part.ctype.mimetype.starts_with("multipart/") {
         let end = format!("--{}--", part.ctype.params.get("boundary").map_or("", String::as_str));
         let body = mailparse::parse_headers(part.raw_bytes).ok().and_then(|(_, start)| part.raw_bytes.get(start..));
@@ -62,9 +81,18 @@ fn leaf(part: &ParsedMail<'_>) -> Result<Option<Part>, String> {
         }
         return Ok(None);
     }
-    let text = String::from_utf8_lossy(part.raw_bytes);
-    // An envelope with nothing in it is common in templated manifests.
-    Ok((!text.trim().is_empty()).then(|| Part(text.into_owned())))
+    // The line end that comes before the next boundary may complete the empty line.
+    if !format!("\n{text}\n").contains("\n\n") {
+        return Err("has a MIME part with no empty line after its headers".into());
+    }
+    let content_type = part.headers.get_first_value("Content-Type");
+    if let Some(given) = content_type.filter(|given| !given.is_empty() && !nodeadm::is_media_type(given)) {
+        return Err(format!("has a MIME part with a malformed Content-Type: {given:.80}"));
+    }
+    if part.ctype.mimetype == NODE_CONFIG {
+        nodeadm::check_node_config(&part.get_body_raw().map_err(|error| format!("is not valid MIME: {error}"))?)?;
+    }
+    Ok(Some(Part(text.into_owned())))
 }
 
 pub(crate) fn join<'a>(parts: impl Iterator<Item = &'a Part> + Clone) -> String {

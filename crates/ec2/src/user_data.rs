@@ -216,14 +216,78 @@ mod tests {
         }
     }
 
+    fn enveloped(part: &str) -> String {
+        format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\n{part}\n--B--\n")
+    }
+
+    fn assert_refused(text: &str, cause: &str) {
+        let Invalid { message, .. } = read(json!({"userData": text})).expect_err(text);
+        assert!(message.starts_with("spec.userData ") && message.contains(cause), "{text}: {message}");
+    }
+
     #[test]
-    fn text_that_a_node_would_drop_is_refused() {
-        for text in [
-            "Content-Type: multipart/mixed; boundary=A\n\n--B\nContent-Type: text/x-shellscript\n\necho\n--B--\n",
-            "kind: NodeConfig\nspec: [\n",
+    fn text_that_a_node_would_drop_or_misread_is_refused() {
+        for (cause, text) in [
+            ("boundary", "Content-Type: multipart/mixed; boundary=A\n\n--B\nContent-Type: text/plain\n\necho\n--B--\n"),
+            ("--B among", "Content-Type: multipart/mixed; boundary=B\n--B\nContent-Type: text/plain\n\necho\n--B--\n"),
+            ("#!/bin/sh among", "Content-Type: text/x-shellscript\n#!/bin/sh\n"),
+            ("not a YAML mapping", "kind: NodeConfig\nspec: [\n"),
+            ("ambiguous", "echo hello: world"),
+            ("ambiguous", "packages: [jq]\n"),
+            ("ambiguous", "kind: KubeletConfiguration\n"),
         ] {
-            assert!(read(json!({"userData": text})).unwrap_err().message.starts_with("spec.userData "), "{text}");
+            assert_refused(text, cause);
         }
+    }
+
+    #[test]
+    fn a_part_that_would_stop_nodeadm_is_refused() {
+        for (cause, part) in [
+            ("#!/bin/bash among", "Content-Type: text/x-shellscript\n#!/bin/bash\necho hi"),
+            ("#!/bin/bash among", "#!/bin/bash\n\necho hi"),
+            ("echo a: b among", "Content-Type: text/x-shellscript\necho a: b\n\necho"),
+            ("no empty line", "Content-Type: text/cloud-config\npackages: [jq]"),
+            ("lacks `kind: NodeConfig`", "Content-Type: application/node.eks.aws\nkind: NodeConfig\n"),
+            ("lacks `kind: NodeConfig`", "Content-Type: application/node.eks.aws\n\nspec: {}"),
+            ("not YAML", "Content-Type: application/node.eks.aws\n\nkind: NodeConfig\nspec: ["),
+        ] {
+            assert_refused(&enveloped(part), cause);
+        }
+        let typed = |content_type| enveloped(&format!("Content-Type: {content_type}\n\n#!/bin/sh"));
+        for bad in ["a/", "a/b/c", "a/b c=d", "a/b, c=d", "a/b; c", "a/b; c=", "a/b; c=\"d", "a/b;; c=d", "a/b;c=d;C=e"]
+        {
+            assert_refused(&typed(bad), "malformed Content-Type");
+        }
+        for good in ["a/b;", "A/B ; c = d", "a/b;\n\tc=\"us-ascii\"", r#"a/b; c="d;\"e"; f="""#] {
+            assert_eq!(users_parts(&typed(good)), [part("a/b", "#!/bin/sh")]);
+        }
+        assert_eq!(users_parts(&enveloped("\n#!/bin/sh")), [part("text/plain", "#!/bin/sh")]);
+        let gzipped = "H4sIAAAAAAAAAw==";
+        assert_eq!(users_parts(&format!("Content-Type: {NODE_CONFIG}\n\n{gzipped}")), [part(NODE_CONFIG, gzipped)]);
+    }
+
+    #[test]
+    fn kubelet_flags_that_would_override_the_taints_or_the_pod_limit_are_refused() {
+        use base64::Engine;
+        let forms = |flag: &str| {
+            let config = json!({"kind": "NodeConfig", "spec": {"kubelet": {"flags": ["--v=2", flag]}}}).to_string();
+            let encoded = base64::engine::general_purpose::STANDARD.encode(&config);
+            [
+                enveloped(&format!("Content-Type: {NODE_CONFIG}\n\n{config}")),
+                enveloped(&format!("Content-Type: {NODE_CONFIG}\n\n{encoded}")),
+                enveloped(&format!("Content-Type: {NODE_CONFIG}\nContent-Transfer-Encoding: base64\n\n{encoded}")),
+                config,
+            ]
+        };
+        for (flag, cause) in [
+            ("--register-with-taints=a=b:NoSchedule", "--register-with-taints"),
+            ("--register-with-taints", "startupTaints"),
+            ("--max-pods=110", "--max-pods"),
+            ("--node-labels=a=b --max_pods 110", "spec.kubelet.maxPods"),
+        ] {
+            forms(flag).iter().for_each(|text| assert_refused(text, cause));
+        }
+        assert!(forms("--node-labels=a=--max-pods").iter().all(|text| users_parts(text).len() == 1));
     }
 
     #[test]
