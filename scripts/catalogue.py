@@ -12,6 +12,7 @@ import zipfile
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 MOTO = "moto==5.2.7"
@@ -126,6 +127,19 @@ def repair(raw: Prices, sizes: dict[str, int]) -> Prices:
     return {name: {region: repaired(name, region, price) for region, price in raw[name].items()} for name in raw}
 
 
+def ratios(prices: Prices, region: str, base: str) -> list[float]:
+    return [row[region] / row[base] for row in prices.values() if row.get(region) and row.get(base)]
+
+
+def estimate(row: dict[str, float], family: Prices, region: str, levels: dict[str, float]) -> str:
+    """The type's price where prices are most like the region's, scaled. A tilde marks it as an estimate."""
+    donors = [donor for donor in levels if row.get(donor)]
+    donor = min(donors, key=lambda donor: (round(abs(levels[donor] - levels[region]), 2), row[donor]))
+    # Some families are far cheaper in one region than its other prices suggest.
+    ratio = median(ratios(family, region, donor) or [levels[region] / levels[donor]])
+    return f"~{round(row[donor] * ratio, 4)}"
+
+
 def price_rows(libcloud: Prices, cloudprice: Record, types: dict[str, Record]) -> list[Record]:
     raw = {name: prices for name, prices in libcloud.items() if name in types}
     sizes = {name: size for name in raw if (size := priced_size(types[name]))}
@@ -135,8 +149,13 @@ def price_rows(libcloud: Prices, cloudprice: Record, types: dict[str, Record]) -
             prices.setdefault(instance["sku"], {})[cloudprice["region"]] = instance["hourly_usd"]
     # Local Zones, such as us-west-2-lax-1, are not regions.
     regions = sorted({region for row in prices.values() for region in row if re.fullmatch(r"[a-z-]+\d+", region)})
+    levels = {region: median(ratios(prices, region, REGION)) for region in regions}
+    families: dict[str, Prices] = defaultdict(dict)
+    for name, row in prices.items():
+        families[name.split(".")[0]][name] = row
     return [
-        {"name": name, "approximate": name not in sizes} | {region: row.get(region) or None for region in regions}
+        {"name": name, "approximate": name not in sizes}
+        | {region: row.get(region) or estimate(row, families[name.split(".")[0]], region, levels) for region in regions}
         for name, row in sorted(prices.items())
         if any(row.get(region) for region in regions)
     ]

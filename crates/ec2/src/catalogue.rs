@@ -40,6 +40,8 @@ pub fn offerings() -> Vec<ZoneOffering> {
 }
 
 /// Linux prices by instance type. A region that the catalogue lacks gets those of [`REGION`].
+///
+/// A price does not mean that the type is sold there: those marked `~` are estimated from another region's.
 pub fn on_demand_prices(region: &str) -> Vec<(Symbol, Price)> {
     let mut table = csv::Reader::from_reader(PRICES.as_bytes());
     let column = table.headers().ok().and_then(|headers| {
@@ -47,7 +49,7 @@ pub fn on_demand_prices(region: &str) -> Vec<(Symbol, Price)> {
         column_of(region).or_else(|| column_of(REGION))
     });
     let priced = |row: csv::StringRecord| {
-        let usd = row.get(column?)?.parse().ok()?;
+        let usd = row.get(column?)?.trim_start_matches('~').parse().ok()?;
         Some((row.get(0)?.into(), Price::from_usd_per_hour(usd)))
     };
     table.records().flatten().filter_map(priced).collect()
@@ -171,13 +173,13 @@ mod tests {
     }
 
     #[test]
-    fn every_row_and_every_price_is_readable() {
+    fn every_row_is_readable_and_a_priced_type_has_a_price_in_every_region() {
         assert_eq!(shapes().len(), SHAPES.lines().count() - 1);
         let mut lines = PRICES.lines().map(|line| line.split(',').skip(2));
         let regions = lines.next().unwrap();
-        let filled_cells = lines.flatten().filter(|cell| !cell.is_empty()).count();
+        let cells = lines.flatten().count();
         let all: Vec<_> = regions.flat_map(on_demand_prices).collect();
-        assert_eq!(all.len(), filled_cells);
+        assert_eq!(all.len(), cells);
         assert!(all.iter().all(|(_, price)| price.0 > 0));
         PRICES_DATE.parse::<jiff::civil::Date>().unwrap();
     }
@@ -239,6 +241,12 @@ mod tests {
     fn a_region_has_its_own_prices_and_an_unknown_one_borrows_the_default() {
         assert_eq!(prices("eu-west-1")["m5.large"], Price::from_usd_per_hour(0.107));
         assert_eq!(prices("cn-north-1"), prices(REGION));
+    }
+
+    #[test]
+    fn a_price_that_the_source_lacks_comes_from_a_like_region() {
+        assert_eq!(prices("us-west-2")["g5.xlarge"], Price::from_usd_per_hour(1.006));
+        assert_eq!(prices(REGION)["g5.4xlarge"], Price::from_usd_per_hour(1.624));
     }
 
     #[test]
