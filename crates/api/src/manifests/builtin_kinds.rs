@@ -1,21 +1,41 @@
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tenon_model::Quantity;
 
 use super::kinds::{Verdict, unknown_field, verdict};
 use crate::problem::Problem;
-use crate::spec_reader::{join, read_noting_unknown};
+use crate::spec_reader::join;
 
 /// The fields, of any checked kind, that map resource names to quantities.
 const RESOURCE_LISTS: [&str; 5] = ["requests", "limits", "overhead", "capacity", "allocatable"];
 
-pub fn admit<K: DeserializeOwned>(object: &mut Value) -> Verdict {
-    let (_, unknown) = read_noting_unknown::<K, _>(&*object).map_err(|error| vec![Problem::from(error)])?;
+/// What does not survive a round trip is unknown. `serde_ignored` would say the same, and take minutes to compile for
+/// types of this size.
+pub fn admit<K: DeserializeOwned + Serialize>(object: &mut Value) -> Verdict {
+    let typed: K = serde_path_to_error::deserialize(&*object).map_err(|error| vec![Problem::from(error)])?;
+    let kept = serde_json::to_value(typed).map_err(|error| vec![Problem::new("", error)])?;
+    let mut problems = Vec::new();
+    note_dropped(object, &kept, "", &mut problems);
     // Nobody types a status, and one dumped from a newer cluster has more fields.
-    let mut problems: Vec<_> =
-        unknown.into_iter().filter(|field| !field.starts_with("status.")).map(unknown_field).collect();
+    problems.retain(|problem| !problem.field.starts_with("status."));
     admit_quantities(object, "", "", &mut problems);
     verdict(problems)
+}
+
+fn note_dropped(written: &Value, kept: &Value, path: &str, problems: &mut Vec<Problem>) {
+    for (key, field) in written.as_object().into_iter().flatten() {
+        match kept.get(key) {
+            Some(kept) if field.is_object() || field.is_array() => {
+                note_dropped(field, kept, &join(path, key), problems)
+            }
+            Some(_) => {}
+            None => problems.push(unknown_field(join(path, key))),
+        }
+    }
+    for (index, item) in written.as_array().into_iter().flatten().enumerate() {
+        note_dropped(item, &kept[index], &format!("{path}[{index}]"), problems);
+    }
 }
 
 /// k8s-openapi takes any text as a quantity. `name` is the last part of `path`.

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::{apps, batch, core, policy, storage};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ struct Kind {
     admit: fn(&mut Value) -> Verdict,
 }
 
-const fn builtin<K: k8s_openapi::Resource + DeserializeOwned>(namespaced: bool) -> Kind {
+const fn builtin<K: k8s_openapi::Resource + DeserializeOwned + Serialize>(namespaced: bool) -> Kind {
     Kind { api_version: K::API_VERSION, name: K::KIND, namespaced, admit: builtin_kinds::admit::<K> }
 }
 
