@@ -11,9 +11,11 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::registry::{LookupSpan, Scope};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::settings::Settings;
@@ -65,9 +67,19 @@ struct JsonLines {
     error_outputs: Outputs,
 }
 
-impl<S: Subscriber> Layer<S> for JsonLines {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let written = render(event).and_then(|line| self.outputs.write(&line));
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JsonLines {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let mut fields = Fields::default();
+        attributes.record(&mut fields);
+        if let Some(span) = context.span(id) {
+            span.extensions_mut().insert(fields);
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let spans = context.event_scope(event).into_iter().flat_map(Scope::from_root);
+        let inherited = spans.filter_map(|span| Some(span.extensions().get::<Fields>()?.0.clone())).flatten();
+        let written = render(event, Fields(inherited.collect())).and_then(|line| self.outputs.write(&line));
         if let Err(error) = written {
             // There is nowhere left to report a failure of this.
             let _ = self.error_outputs.write(&format!("cannot write a log line: {error}\n"));
@@ -85,8 +97,7 @@ struct Line<'a> {
     fields: Map<String, Value>,
 }
 
-fn render(event: &Event<'_>) -> io::Result<String> {
-    let mut fields = Fields::default();
+fn render(event: &Event<'_>, mut fields: Fields) -> io::Result<String> {
     event.record(&mut fields);
     let line = Line {
         level: event.metadata().level().as_str(),
@@ -159,6 +170,13 @@ mod tests {
         let expected =
             json!({"level": "INFO", "logger": "tenon_x", "message": "a\n\"b\"", "pods": 3, "fields.level": "x"});
         assert_eq!(lines, [expected]);
+    }
+
+    #[test]
+    fn an_event_carries_the_fields_of_its_spans() {
+        let span = || tracing::info_span!(target: "tenon_x", "step", host = "a");
+        let lines = logged(Level::INFO, || span().in_scope(|| tracing::info!(target: "tenon_x", "done")));
+        assert_eq!(lines[0]["host"], "a");
     }
 
     #[test]

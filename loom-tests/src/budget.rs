@@ -3,7 +3,7 @@
 use tenon_actors::ledger::Ledger;
 
 use crate::explore::{Mailbox, explore};
-use crate::fixture::{is_held, request_removal, two_empty_nodes};
+use crate::fixture::{is_held, remove_a_and_abort, request_removal, two_empty_nodes};
 
 fn one_node_at_most(ledger: &mut Ledger) {
     assert!(!(is_held(ledger, "a") && is_held(ledger, "b")), "the budget was spent twice");
@@ -22,10 +22,6 @@ fn two_requests_for_the_last_budget_slot() {
 
 #[test]
 fn an_abort_gives_the_slot_back() {
-    let remove_a_and_abort = |ledger: &Mailbox| {
-        let grant = ledger.ask(|ledger| request_removal(ledger, "a"));
-        grant.map(|grant| ledger.tell(|ledger| ledger.abort(grant))).is_some()
-    };
     let outcomes = explore(two_empty_nodes, [remove_a_and_abort, remove_b], one_node_at_most);
     assert_eq!(outcomes, [[true, false], [false, true], [true, true]].into());
 }

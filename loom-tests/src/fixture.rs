@@ -13,6 +13,8 @@ use tenon_model::{
 };
 use tenon_planner::{HostId, Plan, PodRef};
 
+use crate::explore::Mailbox;
+
 pub const NOW: Timestamp = Timestamp::constant(3600, 0);
 
 pub fn meta(name: &str, version: u64) -> Meta {
@@ -88,7 +90,16 @@ pub fn request_removal(ledger: &mut Ledger, claim: &str) -> Option<Grant> {
     ledger.request_removals(&[claim.into()], 1, NOW).pop()?.ok()
 }
 
-/// Whether the lifecycle has been told to taint it.
+/// Asks for `a`, aborts, and reports the taint as lifted: three messages, as in the controller.
+pub fn remove_a_and_abort(ledger: &Mailbox) -> bool {
+    let Some(grant) = ledger.ask(|ledger| request_removal(ledger, "a")) else { return false };
+    let (claim, command) = (grant.claim().clone(), grant.command().clone());
+    ledger.tell(|ledger| ledger.abort(grant));
+    ledger.tell(move |ledger| ledger.end_command(&claim, &command));
+    true
+}
+
+/// Whether the lifecycle has been told to taint it, and has not yet lifted the taint.
 pub fn is_held(ledger: &Ledger, claim: &str) -> bool {
     ledger.case(&host(claim)).is_some_and(|case| case.intent.is_some())
 }

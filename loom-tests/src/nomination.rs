@@ -3,7 +3,7 @@
 use tenon_planner::{Placement, Plan};
 
 use crate::explore::{Mailbox, explore};
-use crate::fixture::{NOW, host, is_held, pod_ref, proposal, request_removal, two_empty_nodes};
+use crate::fixture::{NOW, host, is_held, pod_ref, proposal, remove_a_and_abort, request_removal, two_empty_nodes};
 
 fn nominate(ledger: &Mailbox) -> bool {
     let plan = Plan { placements: vec![Placement { host: host("a"), pods: vec![pod_ref("p")] }], ..Plan::default() };
@@ -23,10 +23,6 @@ fn nomination_against_removal() {
 
 #[test]
 fn nomination_against_a_removal_that_aborts() {
-    let remove_and_abort = |ledger: &Mailbox| {
-        let grant = ledger.ask(|ledger| request_removal(ledger, "a"));
-        grant.map(|grant| ledger.tell(|ledger| ledger.abort(grant))).is_some()
-    };
-    let outcomes = explore(two_empty_nodes, [nominate, remove_and_abort], |_| {});
+    let outcomes = explore(two_empty_nodes, [nominate, remove_a_and_abort], |_| {});
     assert_eq!(outcomes, [[true, false], [false, true], [true, true]].into());
 }

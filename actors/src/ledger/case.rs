@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Node, Version};
+use tenon_model::{Claim, Node, Symbol, Version};
 use tenon_planner::HostId;
 
 use super::{ClaimOrder, Ledger};
-use crate::command_record::{CommandRecord, Phase};
+use crate::command_record::CommandRecord;
 
 /// All that the lifecycle needs to decide its next step for one machine.
 #[derive(Clone, Debug, Default)]
@@ -23,25 +23,32 @@ pub struct Case {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Intent {
     Fence(CommandRecord),
-    Commit { record: CommandRecord, verified_version: Version, verified_at: Timestamp },
+    /// Over the version of the Node that was verified, and only until the verdict is stale.
+    Commit {
+        record: CommandRecord,
+        version: Version,
+        deadline: Timestamp,
+    },
+    Abort(Symbol),
+}
+
+impl Intent {
+    pub fn command(&self) -> &Symbol {
+        match self {
+            Self::Fence(record) | Self::Commit { record, .. } => &record.id,
+            Self::Abort(command) => command,
+        }
+    }
 }
 
 impl Ledger {
     /// `None` for what is gone, and for a Node that is not Tenon's.
     pub fn case(&self, id: &HostId) -> Option<Case> {
         let member = self.member(id)?;
+        let is_own = |node: &Arc<Node>| self.class_labels.iter().any(|key| node.labels.contains(key));
         let intent = match id {
-            HostId::Claim(name) => self.term.holds.get(name).map(|hold| {
-                let record = |phase| CommandRecord::new(hold.command.clone(), hold.reason, phase);
-                hold.verified.map_or(Intent::Fence(record(Phase::Fenced)), |(verified_version, verified_at)| {
-                    Intent::Commit { record: record(Phase::Committed), verified_version, verified_at }
-                })
-            }),
-            HostId::Node(_)
-                if self.class_labels.iter().any(|key| member.node.is_some_and(|n| n.labels.contains(key))) =>
-            {
-                None
-            }
+            HostId::Claim(name) => self.term.holds.get(name).cloned(),
+            HostId::Node(_) if member.node.is_some_and(is_own) => None,
             HostId::Node(_) => return None,
         };
         Some(Case {

@@ -85,7 +85,6 @@ impl LedgerHandle {
         self.0.send(Message::CancelOrder(name)).await;
     }
 
-    /// The one attempt to write a commit has been made. What is on the Node now decides.
     pub async fn end_command(&self, claim: Symbol, command: Symbol) {
         self.0.send(Message::EndCommand { claim, command }).await;
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::condition_types::{INITIALIZED, REGISTERED};
+use tenon_model::condition_types::REGISTERED;
 use tenon_model::{Claim, Labels, Node, Pod, Requirements, Resources, Symbol, Taint, after, keys};
 use tenon_planner::{Host, HostId};
 
@@ -101,18 +101,16 @@ impl Ledger {
             // A claim that has had a Node and lost it is not on its way.
             None => member
                 .claim
-                .is_none_or(|claim| !claim.conditions.is_true(INITIALIZED) && claim.unsupported_field.is_none()),
+                .is_none_or(|claim| !claim.conditions.is_true(REGISTERED) && claim.unsupported_field.is_none()),
         };
         usable && !held && !member.is_leaving() && !member.is_marked()
     }
 
-    /// Whether it may still gain late items.
-    pub(super) fn is_starting(&self, member: &Member<'_>, now: Timestamp) -> bool {
-        let registered = match member.claim {
-            Some(claim) => claim.conditions.true_since(REGISTERED),
-            None => member.node.map(|node| node.meta.created),
-        };
-        registered.is_none_or(|since| now < after(since, self.late_item_timeout))
+    /// Whether it may still gain late items. A node that Tenon did not launch is believed from the start.
+    fn is_starting(&self, member: &Member<'_>, now: Timestamp) -> bool {
+        let registered = member.claim.and_then(|claim| claim.conditions.true_since(REGISTERED));
+        matches!(member.id, HostId::Claim(_))
+            && registered.is_none_or(|since| now < after(since, self.late_item_timeout))
     }
 
     pub(super) fn host(&self, member: &Member<'_>, now: Timestamp) -> Host {

@@ -7,6 +7,7 @@ mod case;
 mod handle;
 mod hosts;
 mod launches;
+mod letdowns;
 mod nominations;
 mod observe;
 mod pools;
@@ -72,7 +73,9 @@ struct Term {
     catalogs: BTreeMap<ClassRef, (i64, Arc<Catalog>)>,
     reservations: BTreeMap<Symbol, launches::Reservation>,
     nominations: nominations::Nominations,
-    holds: BTreeMap<Symbol, removals::Hold>,
+    letdowns: letdowns::Letdowns,
+    /// The ledger's side of each grant, by claim.
+    holds: BTreeMap<Symbol, Intent>,
     news: News,
 }
 

@@ -1,14 +1,15 @@
 //! Room promised to pods. A nominated pod is not planned again, and its node is not removed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_model::{Node, Pod, Symbol, Uid, after};
+use tenon_model::{Pod, Uid, after};
 use tenon_planner::{Host, HostId};
 
 use super::Ledger;
+use super::letdowns::Cause;
 
 /// How long kube-scheduler gets to use a node that is ready.
 const BINDING_LIMIT: Duration = Duration::from_secs(20);
@@ -21,12 +22,6 @@ struct Nominee {
     could_bind_since: Option<Timestamp>,
 }
 
-/// The late items that a node launched for a pod never gained.
-pub(super) struct Letdown {
-    pub node: Symbol,
-    pub items: BTreeSet<Symbol>,
-}
-
 #[derive(Default)]
 pub(super) struct Nominations {
     by_host: BTreeMap<HostId, BTreeMap<Uid, Nominee>>,
@@ -34,7 +29,6 @@ pub(super) struct Nominations {
     /// Hosts that are kept a little longer, and since when a review has known it. The pod that one was promised to may
     /// be planned onto it again, or its successor, or a pod whose room it took.
     lingering: BTreeMap<HostId, Option<Timestamp>>,
-    pub letdowns: BTreeMap<Uid, Letdown>,
     next_review: Timestamp,
 }
 
@@ -62,9 +56,13 @@ impl Nominations {
         self.lingering.insert(host, None);
     }
 
+    /// Pods come and go there now, so `consolidateAfter` decides.
+    pub fn stop_lingering(&mut self, host: &HostId) {
+        self.lingering.remove(host);
+    }
+
     /// The pod has bound or gone, or must be planned again.
     pub fn forget(&mut self, pod: &Uid, bound_to: Option<&HostId>) {
-        self.letdowns.remove(pod);
         let Some(host) = self.host_of.remove(pod) else { return };
         if bound_to != Some(&host) {
             self.linger(host.clone());
@@ -76,19 +74,14 @@ impl Nominations {
             }
         }
     }
-
-    /// Lets pods launch again.
-    pub fn pardon(&mut self, deserves: impl Fn(&Letdown) -> bool) {
-        self.letdowns.retain(|_, letdown| !deserves(letdown));
-    }
 }
 
 enum Verdict {
-    /// The node is not what it will be yet.
+    /// The node is not what it will be yet, or the pod is still to be evicted.
     Wait,
-    CouldBind,
-    Release,
-    LetDown(Letdown),
+    /// With the cause to record if the pod does not bind in time.
+    CouldBind(Option<Cause>),
+    Release(Option<Cause>),
 }
 
 impl Ledger {
@@ -108,52 +101,53 @@ impl Ledger {
     }
 
     fn review_host(&mut self, id: &HostId, now: Timestamp) {
-        let verdicts = match self.member(id).filter(|member| self.is_open(member)) {
-            Some(member) if member.node.is_none() => return,
-            Some(member) => self.judge(&self.host(&member, now), member.node, member.is_initialized()),
-            None => return self.release_nominations(id),
+        let Some(member) = self.member(id).filter(|member| self.is_open(member)) else {
+            return self.release_nominations(id);
         };
-        for (uid, verdict) in verdicts {
-            let nominations = &mut self.term.nominations;
-            let Some(nominee) = nominations.by_host.get_mut(id).and_then(|nominees| nominees.get_mut(&uid)) else {
-                continue;
+        let (claim, Some(node)) = (member.claim.cloned(), member.node.cloned()) else { return };
+        let host = self.host(&member, now);
+        for (pod, verdict) in host.nominated.iter().zip(self.judge(&host, member.is_initialized())) {
+            let nominees = self.term.nominations.by_host.get_mut(id);
+            let Some(nominee) = nominees.and_then(|nominees| nominees.get_mut(&pod.uid)) else { continue };
+            let mut is_overdue = || now >= after(*nominee.could_bind_since.get_or_insert(now), BINDING_LIMIT);
+            let cause = match verdict {
+                Verdict::Release(cause) => cause,
+                Verdict::CouldBind(cause) if is_overdue() => cause,
+                Verdict::CouldBind(_) | Verdict::Wait => continue,
             };
-            let letdown = match verdict {
-                Verdict::Wait => continue,
-                // One that is still to be evicted cannot bind, however ready the node is.
-                Verdict::CouldBind if nominee.pod.node.is_some() => continue,
-                Verdict::CouldBind if now < after(*nominee.could_bind_since.get_or_insert(now), BINDING_LIMIT) => {
-                    continue;
-                }
-                Verdict::CouldBind | Verdict::Release => None,
-                Verdict::LetDown(letdown) => nominee.launched_for.then_some(letdown),
-            };
-            self.release(&uid);
-            self.term.nominations.letdowns.extend(letdown.map(|letdown| (uid, letdown)));
+            if let Some((cause, claim)) = cause.filter(|_| nominee.launched_for).zip(claim.as_ref()) {
+                self.let_down(pod, claim, &node, cause, now);
+            }
+            self.release(&pod.uid);
         }
     }
 
-    fn judge(&self, host: &Host, node: Option<&Arc<Node>>, initialized: bool) -> Vec<(Uid, Verdict)> {
-        let mut room = host.allocatable.clone();
-        for pod in host.pods.values() {
-            room -= &pod.needs.requests;
-        }
-        let mut judge = |pod: &Pod| {
-            let items = self.late_items.missing(&pod.needs, &host.labels, &host.allocatable);
-            match node {
-                Some(node) if !items.is_empty() && !host.starting => {
-                    Verdict::LetDown(Letdown { node: node.meta.name.clone(), items })
-                }
-                _ if !items.is_empty() || !initialized => Verdict::Wait,
+    /// One for each of the host's nominated pods.
+    fn judge(&self, host: &Host, initialized: bool) -> Vec<Verdict> {
+        let (workload, others): (Vec<_>, Vec<_>) = host.pods.values().partition(|pod| pod.is_workload());
+        let mut when_empty = host.allocatable.clone();
+        others.iter().for_each(|pod| when_empty -= &pod.needs.requests);
+        let mut room = when_empty.clone();
+        workload.iter().for_each(|pod| room -= &pod.needs.requests);
+        let judge = |pod: &Arc<Pod>| {
+            let (requests, unmet) =
+                (&pod.needs.requests, self.late_items.unmet(&pod.needs, &host.labels, &host.allocatable));
+            if !unmet.is_empty() && !host.starting {
+                Verdict::Release(Some(Cause::NeverGained(unmet)))
+            } else if !unmet.is_empty() || !initialized {
+                Verdict::Wait
+            } else if !requests.fits_in(&when_empty) {
+                Verdict::Release(Some(Cause::TooSmall(when_empty.clone())))
+            } else if !requests.fits_in(&room) {
                 // kube-scheduler gave the room to other pods.
-                _ if !pod.needs.requests.fits_in(&room) => Verdict::Release,
-                _ => {
-                    room -= &pod.needs.requests;
-                    Verdict::CouldBind
-                }
+                Verdict::Release(None)
+            } else {
+                room -= requests;
+                let cause = workload.is_empty().then_some(Cause::NotBound);
+                if pod.node.is_some() { Verdict::Wait } else { Verdict::CouldBind(cause) }
             }
         };
-        host.nominated.iter().map(|pod| (pod.uid.clone(), judge(pod))).collect()
+        host.nominated.iter().map(judge).collect()
     }
 
     pub(super) fn release_nominations(&mut self, host: &HostId) {
@@ -165,12 +159,5 @@ impl Ledger {
     fn release(&mut self, pod: &Uid) {
         self.term.nominations.forget(pod, None);
         self.term.news.provisioner.new_pods = true;
-    }
-
-    /// A node that gains an item shows that whatever provides it works again.
-    pub(super) fn pardon_pods_served_by(&mut self, old: Option<&Node>, new: &Node) {
-        let has = |node: &Node, item: &str| node.labels.contains(item) || node.allocatable.get(item) > 0;
-        let gained = |item: &Symbol| has(new, item) && !old.is_some_and(|old| has(old, item));
-        self.term.nominations.pardon(|letdown| letdown.items.iter().any(gained));
     }
 }

@@ -124,6 +124,7 @@ impl Ledger {
         if let Some(old) = old.filter(|old| !needs_room || new.is_some_and(|new| new.node != old.node)) {
             let bound_to = new.and_then(|pod| self.nodes.get(pod.node.as_ref()?)).map(|node| self.host_of(node));
             self.term.nominations.forget(&old.uid, bound_to.as_ref());
+            self.term.letdowns.forget(&old.uid);
         }
 
         let runs_on = |pod: Option<&Pod>| {
@@ -151,6 +152,7 @@ impl Ledger {
     fn note_pod_event(&mut self, node: Symbol, now: Timestamp) {
         if let Some(host) = self.nodes.get(&node).map(|node| self.host_of(node)) {
             self.last_pod_event.insert(node, now);
+            self.term.nominations.stop_lingering(&host);
             self.tell_lifecycle(host);
         }
     }
@@ -175,7 +177,7 @@ impl Ledger {
                 self.nodes_by_provider.entry(id.clone()).or_default().insert(new.meta.name.clone());
             }
             self.tell_lifecycle(self.host_of(new));
-            self.pardon_pods_served_by(old.as_deref(), new);
+            self.term.letdowns.pardon_served_by(&self.late_items, old.as_deref(), new);
         }
         let deleting = |node: &Option<Arc<Node>>| node.as_ref().is_some_and(|node| node.meta.is_deleting());
         self.term.news.provisioner.new_pods |= deleting(&new) && !deleting(&old);
@@ -224,7 +226,7 @@ impl Ledger {
         for name in claims.map(|claim| claim.meta.name.clone()).collect::<Vec<_>>() {
             self.tell_lifecycle(HostId::Claim(name));
         }
-        self.term.nominations.pardon(|_| true);
+        self.term.letdowns.pardon_all();
         self.term.news.disruption = true;
         self.supply_changed();
     }

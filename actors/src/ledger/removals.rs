@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::condition_types::{INITIALIZED, INSTANCE_TERMINATING};
-use tenon_model::{Claim, DisruptionReason, Node, Pod, Pool, Symbol, Version, after, keys};
+use tenon_model::{Claim, DisruptionReason, Node, Pod, Pool, Symbol, after, keys};
 use tenon_planner::HostId;
 
-use super::Ledger;
 use super::hosts::Member;
+use super::{Intent, Ledger};
 use crate::command_record::{CommandRecord, Phase};
+
+/// A verdict older than this says too little about the node to commit on.
+const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
 
 /// The right to remove one node. Only the ledger makes one, it cannot be copied, and committing or aborting uses it up.
 #[derive(Debug)]
@@ -28,14 +32,6 @@ impl Grant {
     pub fn command(&self) -> &Symbol {
         &self.command
     }
-}
-
-/// The ledger's side of a grant.
-pub(super) struct Hold {
-    pub command: Symbol,
-    pub reason: DisruptionReason,
-    /// The version of the Node that was verified, and when.
-    pub verified: Option<(Version, Timestamp)>,
 }
 
 /// What consistent reads found, all begun after the taint had settled.
@@ -136,9 +132,7 @@ impl Ledger {
         }
         let removable_at = self.consolidatable_at(member).ok_or(Blocker::Never)?;
         let stage = match (self.term.holds.get(&claim.meta.name), CommandRecord::of(node)) {
-            (Some(hold), Some(record)) if hold.command == record.id && hold.verified.is_none() => {
-                Stage::Fenced(record.id)
-            }
+            (Some(Intent::Fence(wanted)), Some(stored)) if *wanted == stored => Stage::Fenced(stored.id),
             (None, _) if !member.is_marked() => Stage::Free,
             _ => Stage::Busy,
         };
@@ -191,7 +185,9 @@ impl Ledger {
             let free = slots.entry(pool.meta.name.clone()).or_insert_with(|| self.free_slots(pool, reason, |_| false));
             *free = free.checked_sub(1).ok_or(Blocker::Budget)?;
             let command = Symbol::from(self.random_suffix(12));
-            self.term.holds.insert(claim.clone(), Hold { command: command.clone(), reason, verified: None });
+            self.term
+                .holds
+                .insert(claim.clone(), Intent::Fence(CommandRecord::new(command.clone(), reason, Phase::Fenced)));
             self.tell_lifecycle(HostId::Claim(claim.clone()));
             Ok(Grant { claim, command })
         };
@@ -202,16 +198,15 @@ impl Ledger {
     /// Judges the node again on what was just read. If it may still go, the lifecycle is told to commit that exact
     /// version of it; if not, the command is aborted.
     pub fn commit(&mut self, grant: Grant, found: Verification, now: Timestamp) -> Result<(), Blocker> {
-        let verified = (found.node.meta.version, found.began);
-        if let Err(blocker) = self.verify(&grant, found, now) {
-            self.abort(grant);
-            return Err(blocker);
-        }
-        if let Some(hold) = self.term.holds.get_mut(&grant.claim) {
-            hold.verified = Some(verified);
-        }
-        self.tell_lifecycle(HostId::Claim(grant.claim));
-        Ok(())
+        let (version, deadline) = (found.node.meta.version, after(found.began, VERDICT_LIFETIME));
+        let verdict = self.verify(&grant, found, now);
+        let record = CommandRecord::new(grant.command.clone(), DisruptionReason::Empty, Phase::Committed);
+        let intent = match verdict {
+            Ok(()) => Intent::Commit { record, version, deadline },
+            Err(_) => Intent::Abort(record.id),
+        };
+        self.spend(grant, intent);
+        verdict
     }
 
     fn verify(&mut self, grant: &Grant, found: Verification, now: Timestamp) -> Result<(), Blocker> {
@@ -234,11 +229,21 @@ impl Ledger {
 
     /// The lifecycle lifts the taint, and the slot stays taken until it has.
     pub fn abort(&mut self, grant: Grant) {
-        self.end_command(&grant.claim, &grant.command);
+        let intent = Intent::Abort(grant.command.clone());
+        self.spend(grant, intent);
     }
 
-    pub(super) fn end_command(&mut self, claim: &Symbol, command: &Symbol) {
-        if self.term.holds.get(claim).is_some_and(|hold| hold.command == *command) {
+    fn spend(&mut self, grant: Grant, intent: Intent) {
+        if let Some(held) = self.term.holds.get_mut(&grant.claim).filter(|held| *held.command() == grant.command) {
+            *held = intent;
+            self.term.news.disruption = true;
+            self.tell_lifecycle(HostId::Claim(grant.claim));
+        }
+    }
+
+    /// The lifecycle has made the command's last write. From here on, what is on the Node decides.
+    pub fn end_command(&mut self, claim: &Symbol, command: &Symbol) {
+        if self.term.holds.get(claim).is_some_and(|held| held.command() == command) {
             self.term.holds.remove(claim);
             self.term.news.disruption = true;
             self.tell_lifecycle(HostId::Claim(claim.clone()));

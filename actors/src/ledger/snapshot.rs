@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{OfferingSet, Owner, Pod, Protection, Symbol, Taint};
+use tenon_model::{DaemonSet, Needs, OfferingSet, Owner, Pod, Protection, Resources, SharedNeeds, Taint};
 use tenon_planner::{PodRef, Snapshot, Supply, Unplaced};
 
 use super::Ledger;
@@ -48,6 +48,22 @@ impl Ledger {
         Some(Outlook { snapshot: self.snapshot(pending, now), set_aside })
     }
 
+    /// Admission can make a daemon's pods larger than its template: a sidecar, an overhead, a namespace's defaults.
+    fn daemon_sets_as_admitted(&self) -> Vec<Arc<DaemonSet>> {
+        let mut largest = BTreeMap::<_, Resources>::new();
+        for pod in self.bound.values().flat_map(|pods| pods.values()) {
+            if let Owner::DaemonSet(name) = &pod.owner {
+                largest.entry((&pod.needs.namespace, name)).or_default().raise_to(&pod.needs.requests);
+            }
+        }
+        let admitted = |daemon: &Arc<DaemonSet>| {
+            let mut needs = Needs::clone(&daemon.needs);
+            largest.get(&(&daemon.needs.namespace, &daemon.name)).inspect(|seen| needs.requests.raise_to(seen));
+            Arc::new(DaemonSet { needs: SharedNeeds::new(needs), ..DaemonSet::clone(daemon) })
+        };
+        self.daemon_sets.values().map(admitted).collect()
+    }
+
     fn snapshot(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {
         let mut usage = self.usage();
         let supplies = self.pools.values().filter_map(|pool| {
@@ -61,22 +77,13 @@ impl Ledger {
                 in_use: usage.remove(&pool.meta.name).unwrap_or_default(),
             })
         });
-        let no_launch = self.term.nominations.letdowns.iter().map(|(pod, letdown)| {
-            let items = letdown.items.iter().map(Symbol::as_str).collect::<Vec<_>>().join(", ");
-            let (node, seconds) = (&letdown.node, self.late_item_timeout.as_secs());
-            let reason = format!(
-                "the node {node} was launched for it but did not gain {items} within {seconds}s of registering, \
-                 so no more nodes are launched for it until a node gains that or a NodePool is edited"
-            );
-            (pod.clone(), reason)
-        });
         Snapshot {
             supplies: supplies.collect(),
             hosts: self.members().map(|member| self.host(&member, now)).collect(),
-            daemon_sets: self.daemon_sets.values().cloned().collect(),
+            daemon_sets: self.daemon_sets_as_admitted(),
             namespaces: self.namespaces.iter().map(|(name, labels)| (name.clone(), (**labels).clone())).collect(),
             pending,
-            no_launch: no_launch.collect(),
+            no_launch: self.term.letdowns.reasons(now),
             late_items: self.late_items.clone(),
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tenon_model::condition_types::{INSTANCE_TERMINATING, REGISTERED};
+use tenon_model::condition_types::{INSTANCE_TERMINATING, LAUNCHED, REGISTERED};
 use tenon_model::keys::{self, TERMINATION_FINALIZER};
 use tenon_model::{Claim, Node, Symbol, Uid, after};
 
@@ -18,14 +18,13 @@ use crate::ledger::{Case, ClaimOrder, Intent};
 const CREATE_TIMEOUT: Duration = Duration::from_secs(60);
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// A verdict older than this says too little about the node to commit on.
-const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What the lifecycle remembers of a host. Losing it costs time, never safety.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Progress {
     subject: Uid,
-    pub tried_to_launch: bool,
+    /// When this leader's first try ended. The try itself may queue for long behind other launches.
+    pub launch_tried_at: Option<Timestamp>,
     /// When this leader, with no launch in flight, first failed to find the instance of a deleted claim.
     pub missing_since: Option<Timestamp>,
     /// When this leader first saw the taint on a node that is going.
@@ -51,12 +50,17 @@ pub(super) enum Action {
     PatchClaim(Arc<Claim>, Value),
     PatchStatus(Arc<Claim>, Value),
     PatchNode(Arc<Node>, Value),
-    /// With no patch, the command ends uncommitted.
     Commit {
         claim: Arc<Claim>,
         node: Arc<Node>,
         command: Symbol,
-        patch: Option<Value>,
+        patch: Value,
+        deadline: Timestamp,
+    },
+    Abort {
+        claim: Symbol,
+        node: Arc<Node>,
+        command: Symbol,
     },
     DeleteClaim(Arc<Claim>, &'static str),
     DeleteNode(Arc<Node>),
@@ -108,9 +112,11 @@ impl Agenda {
                 agenda.add("hold the claim", Action::PatchClaim(claim.clone(), patches::hold(&claim.meta)));
             }
             (_, Some(claim), node) => {
-                match node {
-                    Some(node) => agenda.tend_node(claim, node, case.intent.as_ref(), now),
-                    None => agenda.bring_up(claim, progress, now),
+                if let Some(node) = node {
+                    agenda.tend_node(claim, node, case.intent.as_ref());
+                }
+                if !node.as_ref().is_some_and(|node| node.is_registered()) {
+                    agenda.bring_up(claim, progress, now);
                 }
                 agenda.report(case, progress, now);
                 agenda.tidy(claim);
@@ -141,33 +147,32 @@ impl Agenda {
 
     fn bring_up(&mut self, claim: &Arc<Claim>, progress: &Progress, now: Timestamp) {
         if claim.provider_id.is_some() {
-            if !claim.conditions.is_true(REGISTERED)
-                && self.has_passed(after(claim.meta.created, REGISTRATION_TIMEOUT), now)
-            {
+            let deadline = after(claim.conditions.true_since(LAUNCHED).unwrap_or(now), REGISTRATION_TIMEOUT);
+            if !claim.conditions.is_true(REGISTERED) && self.has_passed(deadline, now) {
                 self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its node did not register in time"));
             }
+        } else if progress.launch_tried_at.is_some_and(|tried| self.has_passed(after(tried, LAUNCH_TIMEOUT), now)) {
+            self.add("delete the claim", Action::DeleteClaim(claim.clone(), "it was not launched in time"));
         } else if claim.unsupported_field.is_none() {
-            // After an outage an old claim may have an instance waiting, so it gets one try whatever its age.
-            if progress.tried_to_launch && self.has_passed(after(claim.meta.created, LAUNCH_TIMEOUT), now) {
-                self.add("delete the claim", Action::DeleteClaim(claim.clone(), "it was not launched in time"));
-            } else {
-                self.add("launch", Action::Launch(claim.clone()));
-            }
+            self.add("launch", Action::Launch(claim.clone()));
         }
     }
 
     /// The Node is found through the stored provider id, so it never opens for pods before that id is durable.
-    fn tend_node(&mut self, claim: &Arc<Claim>, node: &Arc<Node>, intent: Option<&Intent>, now: Timestamp) {
+    fn tend_node(&mut self, claim: &Arc<Claim>, node: &Arc<Node>, intent: Option<&Intent>) {
         let (name, patch) = match intent {
             _ if CommandRecord::is_committed(node) => {
                 return self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its node is empty"));
             }
             _ if !node.is_registered() => ("register the node", patches::register(claim, node)),
-            Some(Intent::Commit { record, verified_version, verified_at }) => {
-                let fresh = now < after(*verified_at, VERDICT_LIFETIME);
-                let patch = fresh.then(|| patches::commit(record, *verified_version));
+            Some(Intent::Commit { record, version, deadline }) => {
                 let (claim, node, command) = (claim.clone(), node.clone(), record.id.clone());
-                return self.add("commit", Action::Commit { claim, node, command, patch });
+                let (patch, deadline) = (patches::commit(record, *version), *deadline);
+                return self.add("commit", Action::Commit { claim, node, command, patch, deadline });
+            }
+            Some(Intent::Abort(command)) => {
+                let (claim, node, command) = (claim.meta.name.clone(), node.clone(), command.clone());
+                return self.add("abort", Action::Abort { claim, node, command });
             }
             Some(Intent::Fence(record)) if CommandRecord::of(node).as_ref() == Some(record) => return,
             Some(Intent::Fence(record)) => ("fence the node", patches::fence(node, record)),
@@ -225,6 +230,10 @@ impl Agenda {
 
     /// Whether the taint has been on the node for long enough to start the drain.
     fn close(&mut self, node: &Arc<Node>, progress: &mut Progress, settle: Duration, now: Timestamp) -> bool {
+        // It never opened, and it may be one that refuses every write.
+        if !node.is_registered() && node.has_taint(keys::UNREGISTERED_TAINT) {
+            return true;
+        }
         if let Some(patch) = patches::close(node) {
             progress.closed_at = None;
             self.add("close the node", Action::PatchNode(node.clone(), patch));

@@ -1,5 +1,6 @@
 //! Carrying out one step.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tenon_ec2::wire::{Filter, Instance, instance_id};
 use tenon_model::{Claim, Node, Symbol, Truth, keys};
@@ -51,10 +52,15 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
             );
             services.create::<Claim>(&order.name, &claim).await?;
         }
-        Action::CancelOrder(name) => services.ledger.cancel_order(name.clone()).await,
+        // A create that seemed to fail may have been stored.
+        Action::CancelOrder(name) => match services.get::<Claim>(name).await {
+            Err(ClusterError::NotFound) => services.ledger.cancel_order(name.clone()).await,
+            found => drop(found?),
+        },
         Action::Launch(claim) => {
-            progress.tried_to_launch = true;
-            launch::launch(services, launcher, claim).await?;
+            let launched = launch::launch(services, launcher, claim).await;
+            progress.launch_tried_at.get_or_insert(services.clock.now());
+            launched?;
         }
         Action::Tag(claim) => tag(services, claim).await?,
         Action::PatchClaim(claim, patch) => drop(services.patch(&**claim, Part::Main, patch.clone()).await?),
@@ -63,10 +69,15 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
             services.patch(&**node, Part::Main, patch.clone()).await?;
             info!(node = %node.meta.name, step = step.name, "wrote the Node");
         }
-        Action::Commit { claim, node, command, patch } => {
-            let committed = commit(services, claim, node, patch.clone()).await;
+        Action::Commit { claim, node, command, patch, deadline } => {
+            let committed = commit(services, claim, node, patch.clone(), *deadline).await;
             services.ledger.end_command(claim.meta.name.clone(), command.clone()).await;
             committed?;
+        }
+        // Written even to a Node that looks clear, which proves that no taint has landed unseen.
+        Action::Abort { claim, node, command } => {
+            services.patch(&**node, Part::Main, patches::unfence(node)).await?;
+            services.ledger.end_command(claim.clone(), command.clone()).await;
         }
         Action::DeleteClaim(claim, cause) => {
             services.delete(&**claim).await?;
@@ -92,9 +103,20 @@ pub(super) async fn write_status(services: &Services, claim: &Claim, patch: Valu
     Ok(())
 }
 
-async fn commit(services: &Services, claim: &Claim, node: &Node, patch: Option<Value>) -> Result<(), StepError> {
-    let patch = patch.ok_or_else(|| StepError::Other("the verdict is too old to commit".to_owned()))?;
-    services.patch(node, Part::Main, patch).await?;
+/// One try, which may not queue past the deadline. Whatever comes of it, the record on the Node then decides.
+async fn commit(
+    services: &Services,
+    claim: &Claim,
+    node: &Node,
+    patch: Value,
+    deadline: Timestamp,
+) -> Result<(), StepError> {
+    let time_left = services.clock.until(deadline);
+    let too_old = || StepError::Other("the verdict is too old to commit".to_owned());
+    if time_left.is_zero() {
+        return Err(too_old());
+    }
+    tokio::time::timeout(time_left, services.patch(node, Part::Main, patch)).await.map_err(|_| too_old())??;
     for about in [About::object(Kind::NODE, &node.meta), About::object(Kind::NODE_CLAIM, &claim.meta)] {
         services.recorder.normal(about, "DisruptionTerminating", "Removing the node: Empty");
     }

@@ -60,21 +60,13 @@ impl LateItems {
         self.labels.matches(key) || self.resources.matches(key)
     }
 
-    /// The late items that a pod depends on and a node does not have.
-    pub fn missing(&self, needs: &Needs, labels: &Labels, allocatable: &Resources) -> BTreeSet<Symbol> {
-        let resources = needs.requests.extended().map(|(name, _)| name);
-        let mut missing: BTreeSet<Symbol> = resources
-            .filter(|name| self.is_late_resource(name) && allocatable.get(name) == 0)
-            .map(Symbol::from)
-            .collect();
-        if !needs.node_terms.iter().any(|term| term.matches(labels)) {
-            let demanded =
-                needs.node_terms.iter().flat_map(|term| term.iter()).filter(|(_, values)| !values.allows(None));
-            missing.extend(
-                demanded.map(|(key, _)| key).filter(|key| self.is_late_label(key) && !labels.contains(key)).cloned(),
-            );
-        }
-        missing
+    /// The late items that a node lacks, or has with another value or in a smaller amount than the pod needs.
+    pub fn unmet(&self, needs: &Needs, labels: &Labels, allocatable: &Resources) -> BTreeSet<Symbol> {
+        let short = needs.requests.extended().filter(|(name, wanted)| allocatable.get(name) < *wanted);
+        let resources = short.map(|(name, _)| name).filter(|name| self.is_late_resource(name)).map(Symbol::from);
+        let terms = if needs.node_terms.iter().any(|term| term.matches(labels)) { &[] } else { &needs.node_terms[..] };
+        let failing = terms.iter().flat_map(|term| term.iter()).filter(|(key, values)| !values.allows(labels.get(key)));
+        resources.chain(failing.map(|(key, _)| key).filter(|key| self.is_late_label(key)).cloned()).collect()
     }
 }
 

@@ -122,3 +122,26 @@ fn a_stalled_claim_watch_causes_no_second_launch() {
     world.await_nothing_left();
     assert_eq!(world.instances().len(), 2);
 }
+
+#[test]
+fn a_create_whose_reply_never_comes_is_looked_up_before_it_is_given_up() {
+    let mut world = World::new([pool(json!({})), web(1)]);
+    world.stall_watches(Kind::NODE_CLAIM);
+    let creates_claim = |call: &Call<'_>| call.verb == Verb::Create && call.kind == Some(Kind::NODE_CLAIM);
+    world.intercept(move |call| match call.verb {
+        Verb::Get if call.kind == Some(Kind::NODE_CLAIM) => Some(Fault::Fail),
+        _ => creates_claim(call).then_some(Fault::LoseReply),
+    });
+    world.run_for(seconds(120));
+    world.intercept(|_| None);
+    world.await_running(1);
+    assert_eq!(world.claims().len(), 1);
+}
+
+#[test]
+fn a_launch_that_waited_long_for_its_turn_still_has_time_to_register() {
+    let mut world = World::new([pool(json!({})), web(1)]);
+    world.intercept(|call| (call.verb == Verb::CreateFleet).then_some(Fault::Delay(seconds(1000))));
+    world.run_for(seconds(1100));
+    assert_eq!((world.instances().len(), world.running().len()), (1, 1));
+}

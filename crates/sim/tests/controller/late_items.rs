@@ -80,3 +80,24 @@ fn launching_stops_with_an_event_when_the_item_never_comes_and_resumes_after_an_
         world.await_running(2);
     }
 }
+
+#[test]
+fn an_item_that_comes_in_a_form_that_the_pod_cannot_use_stops_launches_too() {
+    let four = json!({"containers": [{"name": "main", "image": "pause", "resources": {"limits": {KVM: "4"}}}]});
+    for spec in [four, json!({"nodeSelector": {TSC: "other"}})] {
+        let mut world = world(1, spec);
+        world.set_machines(gaining_both(10, 2));
+        world.run_for(seconds(1200));
+        assert_eq!((world.instances().len(), world.alive().len()), (1, 0), "{}", world.history());
+        assert!(world.events("FailedScheduling").iter().any(|message| message.contains("did not gain")));
+    }
+}
+
+#[test]
+fn pods_that_share_each_others_failed_nodes_cost_one_node_each() {
+    let mut world = world(1, needs_kvm());
+    world.run_for(seconds(60));
+    world.scale(DEPLOYMENT, "vm", 2).unwrap();
+    world.run_for(seconds(1800));
+    assert_eq!((world.instances().len(), world.alive().len()), (2, 0), "{}", world.history());
+}

@@ -8,4 +8,5 @@ mod late_items;
 mod leaders;
 mod provisioning;
 mod removals;
+mod unsuitable_nodes;
 mod world;

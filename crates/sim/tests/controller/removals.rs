@@ -202,6 +202,32 @@ fn a_node_that_only_looks_empty_is_tried_less_and_less_often_and_goes_once_it_is
 }
 
 #[test]
+fn a_verdict_that_waited_too_long_is_not_committed() {
+    let slow: [fn(&Call<'_>) -> bool; 2] = [|call| call.verb == Verb::List, |call| writes_node(call, "committed")];
+    for is_slow in slow {
+        let mut world = settling();
+        world.intercept(move |call| is_slow(call).then_some(Fault::Delay(seconds(6))));
+        world.run_for(seconds(25));
+        world.assert_in_service();
+    }
+}
+
+#[test]
+fn an_abort_keeps_its_budget_slot_while_its_taint_may_still_land() {
+    let mut world = World::with_nodes(2, json!({"disruption": {"budgets": [{"nodes": "1"}]}}));
+    let (api, mut first) = (world.api().clone(), true);
+    world.intercept(move |call| {
+        (writes_node(call, "fenced") && std::mem::take(&mut first)).then(|| {
+            api.apply(protected_job(call.name)).unwrap();
+            Fault::Delay(seconds(3))
+        })
+    });
+    world.scale_web(0);
+    assert!(!world.run_until(seconds(45), |sim| sim.nodes().iter().all(|node| node.has_taint(keys::DISRUPTED_TAINT))));
+    assert_eq!(world.alive().len(), 1);
+}
+
+#[test]
 fn a_node_that_cannot_be_verified_stays() {
     let mut world = settling();
     world.intercept(|call| (call.verb == Verb::List && call.kind == Some(Kind::POD)).then_some(Fault::Fail));
