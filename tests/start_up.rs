@@ -157,11 +157,10 @@ fn a_flag_beats_its_variable_and_an_empty_variable_is_unset() {
 #[test]
 fn settings_with_no_effect_are_named_in_the_log() {
     let cluster = SilentCluster::new();
-    let variables =
-        [("INTERRUPTION_QUEUE", "demo"), ("TENON_INTERRUPTION_MAILBOX_CAPACITY", "1"), ("MEMORY_LIMIT", "1024")];
+    let variables = [("FEATURE_GATES", "Drift=true"), ("MEMORY_LIMIT", "1024")];
     let mut tenon = cluster.tenon(&variables, &[]);
     assert!(tenon.starts());
-    for ((variable, _), level) in variables.into_iter().zip(["WARN", "WARN", "INFO"]) {
+    for (variable, level) in [("FEATURE_GATES Drift", "WARN"), ("MEMORY_LIMIT", "INFO")] {
         assert!(tenon.logged(level, &format!("{variable} has no effect")), "{variable}");
     }
 }

@@ -10,14 +10,23 @@ pub enum ActorName {
     Provisioner,
     Disruption,
     Lifecycle,
+    Interruption,
     Pools,
     Classes,
     Prices,
 }
 
 impl ActorName {
-    pub const ALL: [Self; 7] =
-        [Self::Ledger, Self::Provisioner, Self::Disruption, Self::Lifecycle, Self::Pools, Self::Classes, Self::Prices];
+    pub const ALL: [Self; 8] = [
+        Self::Ledger,
+        Self::Provisioner,
+        Self::Disruption,
+        Self::Lifecycle,
+        Self::Interruption,
+        Self::Pools,
+        Self::Classes,
+        Self::Prices,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -25,6 +34,7 @@ impl ActorName {
             Self::Provisioner => "provisioner",
             Self::Disruption => "disruption",
             Self::Lifecycle => "lifecycle",
+            Self::Interruption => "interruption",
             Self::Pools => "pools",
             Self::Classes => "classes",
             Self::Prices => "prices",
@@ -67,6 +77,8 @@ pub struct Config {
     pub eks_control_plane: bool,
     /// The Pricing API cannot be reached.
     pub isolated_vpc: bool,
+    /// The name of an SQS queue. `None` hears of no interruptions.
+    pub interruption_queue: Option<String>,
     /// The share of an instance's memory that its kernel and hypervisor keep.
     pub vm_memory_overhead: f64,
     pub reserved_enis: u32,
@@ -95,6 +107,7 @@ impl Config {
             cluster_ca_bundle: None,
             eks_control_plane: false,
             isolated_vpc: false,
+            interruption_queue: None,
             vm_memory_overhead: 0.075,
             reserved_enis: 0,
             ami_refresh: Duration::from_secs(60),

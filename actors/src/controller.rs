@@ -15,7 +15,7 @@ use crate::ports::{Cloud, Cluster};
 use crate::recorder::{EventWriter, Recorder};
 use crate::services::Services;
 use crate::shell::Unstarted;
-use crate::{ActorName, Clock, Config, disruption, feeds, lifecycle, pools, provisioner};
+use crate::{ActorName, Clock, Config, disruption, feeds, interruption, lifecycle, pools, provisioner};
 
 /// One replica of Tenon.
 pub struct Controller {
@@ -50,7 +50,7 @@ impl Controller {
         }
         let ledger = Unstarted::new(mailboxes.meter(ActorName::Ledger, &config), clock);
         let (recorder, events) = Recorder::new(clock);
-        let (handle, shortages) = (LedgerHandle(ledger.mailbox()), Shortages::default());
+        let (handle, shortages) = (LedgerHandle::new(ledger.mailbox()), Shortages::default());
         let services = Services { cluster, cloud, config, clock, ledger: handle, recorder, shortages, mailboxes };
         Self { services, ledger, events, unlisted: watch::Sender::new(None) }
     }
@@ -113,6 +113,7 @@ async fn lead(services: &Services) {
     services.ledger.begin_term().await;
     let (launcher, classes) = launcher::start(services);
     futures::join!(
+        interruption::run(services),
         classes,
         pools::run(services),
         provisioner::run(services),

@@ -107,6 +107,11 @@ impl<E: Send> Mailbox<E> {
         Self { recipient, room: Arc::new(Semaphore::new(meter.capacity as usize)), meter }
     }
 
+    /// An address with one place of its own, so that its messages never wait for room behind other senders'.
+    pub fn with_priority(&self) -> Self {
+        Self { room: Arc::new(Semaphore::new(1)), ..self.clone() }
+    }
+
     /// Waits for room. Senders get it in the order that they asked.
     pub async fn send(&self, event: E) {
         let offered = Instant::now();

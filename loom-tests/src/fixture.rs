@@ -8,10 +8,10 @@ use tenon_actors::Config;
 use tenon_actors::ledger::{Change, Grant, Ledger, Observation, Proposal, Seen};
 use tenon_model::condition_types::{INITIALIZED, READY};
 use tenon_model::{
-    Allowance, Budget, Claim, ClassRef, Conditions, Labels, Limits, Meta, Needs, Node, Pod, Pool, SharedNeeds, Version,
-    keys,
+    Allowance, Budget, Claim, ClassRef, Conditions, Labels, Limits, Meta, Needs, Node, Pod, Pool, SharedNeeds, Symbol,
+    Version, keys,
 };
-use tenon_planner::{HostId, Plan, PodRef};
+use tenon_planner::{HostId, Placement, Plan, PodRef};
 
 use crate::explore::Mailbox;
 
@@ -42,6 +42,11 @@ pub fn claim(name: &str, version: u64) -> Claim {
     Claim { meta: meta(name, version), labels: Labels::default().with(keys::NODE_POOL, "pool"), ..Claim::default() }
 }
 
+/// The instance has the claim's name as its id.
+pub fn provider_id(claim: &str) -> Option<Symbol> {
+    Some(tenon_ec2::wire::provider_id("zone", claim))
+}
+
 fn pending_pod(name: &str) -> Pod {
     let needs = SharedNeeds::new(Needs { namespace: "default".into(), ..Needs::default() });
     Pod { name: name.into(), uid: name.into(), needs, unschedulable: true, ..Pod::default() }
@@ -68,7 +73,7 @@ pub fn two_empty_nodes() -> Ledger {
     ledger.observe(Observation::Class { group: "".into(), kind: "".into(), change }, NOW);
     ledger.observe(pool().into(), NOW);
     for name in ["a", "b"] {
-        let (provider_id, conditions) = (Some(name.into()), true_since_the_start(INITIALIZED));
+        let (provider_id, conditions) = (provider_id(name), true_since_the_start(INITIALIZED));
         ledger.observe(Claim { provider_id: provider_id.clone(), conditions, ..claim(name, 1) }.into(), NOW);
         let labels = Labels::default().with(keys::INITIALIZED, "true");
         ledger.observe(Node { meta: meta(name, 1), labels, provider_id, ready: true, ..Node::default() }.into(), NOW);
@@ -88,6 +93,16 @@ pub fn proposal(plan: Plan) -> Proposal {
 
 pub fn request_removal(ledger: &mut Ledger, claim: &str) -> Option<Grant> {
     ledger.request_removals(&[claim.into()], 1, NOW).pop()?.ok()
+}
+
+/// Proposes to put `p` on `a`.
+pub fn nominate_a(ledger: &Mailbox) -> bool {
+    let plan = Plan { placements: vec![Placement { host: host("a"), pods: vec![pod_ref("p")] }], ..Plan::default() };
+    ledger.ask(move |ledger| {
+        let granted = ledger.propose(&proposal(plan), NOW).is_ok();
+        assert!(!(granted && is_held(ledger, "a")), "a pod was promised a node that is being removed");
+        granted
+    })
 }
 
 /// Asks for `a`, aborts, and reports the taint as lifted: three messages, as in the controller.

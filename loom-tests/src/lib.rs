@@ -5,5 +5,6 @@
 mod budget;
 mod explore;
 mod fixture;
+mod interruption;
 mod launch;
 mod nomination;

@@ -52,6 +52,9 @@ pub struct Settings {
     /// Do not call the Pricing API
     #[arg(long, env, switch = false)]
     isolated_vpc: bool,
+    /// The name of the SQS queue that gets EC2's interruption notices
+    #[arg(long, env)]
+    interruption_queue: Option<String>,
     /// The fraction of an instance's memory that its kernel and hypervisor keep
     #[arg(long, env, default_value = "0.075", value_parser = values::fraction, allow_negative_numbers = true)]
     vm_memory_overhead_percent: f64,
@@ -118,9 +121,6 @@ pub struct Settings {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Accepted for compatibility")]
 struct AbsentFeatures {
-    /// The queue is not read
-    #[arg(long, env)]
-    interruption_queue: Option<String>,
     /// Name=bool pairs; only ReservedCapacity may be on
     #[arg(long, env)]
     feature_gates: Option<FeatureGates>,
@@ -161,12 +161,6 @@ struct AbsentFeatures {
 
 impl AbsentFeatures {
     fn unused(&self) -> Vec<Unused> {
-        let queue = self.interruption_queue.as_ref().filter(|name| !name.is_empty()).map(|_| {
-            Unused::important(
-                "INTERRUPTION_QUEUE",
-                "the queue is not read, so nodes are not drained before EC2 takes them",
-            )
-        });
         let harmless = [
             (self.preference_policy == "Respect", "PREFERENCE_POLICY=Respect", "plans leave out pods' preferences"),
             (!self.disable_dry_run, "DISABLE_DRY_RUN=false", "node classes are not checked by dry runs"),
@@ -182,7 +176,7 @@ impl AbsentFeatures {
         ];
         let harmless = harmless.into_iter().filter(|(applies, ..)| *applies);
         let harmless = harmless.map(|(_, setting, because)| Unused::harmless(setting, because));
-        queue.into_iter().chain(self.feature_gates.clone().unwrap_or_default().unused()).chain(harmless).collect()
+        self.feature_gates.clone().unwrap_or_default().unused().into_iter().chain(harmless).collect()
     }
 }
 
@@ -202,7 +196,7 @@ impl Settings {
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Unused> {
-        self.tuning.unused().into_iter().chain(self.absent.unused())
+        self.absent.unused().into_iter()
     }
 
     /// `identity` holds the Lease, which is in `own_namespace` unless a setting says otherwise.
@@ -217,6 +211,7 @@ impl Settings {
             cluster_ca_bundle: self.cluster_ca_bundle.clone(),
             eks_control_plane: self.eks_control_plane,
             isolated_vpc: self.isolated_vpc,
+            interruption_queue: self.interruption_queue.clone().filter(|name| !name.is_empty()),
             vm_memory_overhead: self.vm_memory_overhead_percent,
             reserved_enis: self.reserved_enis,
             ami_refresh: self.ami_refresh_interval,
@@ -269,11 +264,12 @@ mod tests {
         let config = config(
             "--cluster-endpoint=https://api.example.com --cluster-ca-bundle=cGVt --isolated-vpc --reserved-enis=2
              --vm-memory-overhead-percent=0.1 --ami-refresh-interval=2m --subnet-refresh-interval=3m
-             --batch-idle-duration=4s --batch-max-duration=6s --settle-time=7s --late-item-timeout=8s
+             --interruption-queue=q --batch-idle-duration=4s --batch-max-duration=6s --settle-time=7s --late-item-timeout=8s
              --ignored-resource-requests=a/* --ignored-node-selector-requirements=b/* --pools-mailbox-capacity=9",
         );
         assert_eq!(config.cluster_endpoint.as_deref(), Some("https://api.example.com"));
         assert_eq!(config.cluster_ca_bundle.as_deref(), Some("cGVt"));
+        assert_eq!(config.interruption_queue.as_deref(), Some("q"));
         assert_eq!((config.isolated_vpc, config.eks_control_plane), (true, false));
         assert_eq!((config.reserved_enis, config.vm_memory_overhead), (2, 0.1));
         let Config { ami_refresh, subnet_refresh, batch_idle, batch_max, settle, late_item_timeout, .. } = config;
@@ -297,10 +293,7 @@ mod tests {
         let as_tenon_behaves = "--preference-policy=Ignore --disable-dry-run --disable-cluster-state-observability
                                 --disable-controller-warmup=false";
         assert_eq!(unused(as_tenon_behaves), ["FEATURE_GATES ReservedCapacity=true"]);
-        let flags = "--feature-gates=ReservedCapacity=false,Drift=true --interruption-queue=q --memory-limit -1";
-        assert_eq!(
-            unused(&format!("{as_tenon_behaves} {flags} --interruption-mailbox-capacity=1")),
-            ["TENON_INTERRUPTION_MAILBOX_CAPACITY", "INTERRUPTION_QUEUE", "FEATURE_GATES Drift", "MEMORY_LIMIT"]
-        );
+        let flags = "--feature-gates=ReservedCapacity=false,Drift=true --memory-limit -1";
+        assert_eq!(unused(&format!("{as_tenon_behaves} {flags}")), ["FEATURE_GATES Drift", "MEMORY_LIMIT"]);
     }
 }

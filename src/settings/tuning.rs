@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use tenon_actors::{ActorName, Config};
 use tenon_model::{LateItems, Patterns};
 
-use super::{Unused, values};
+use super::values;
 
 // The settings that the controller and the simulator share.
 #[derive(Args, Clone, Debug)]
@@ -37,20 +37,13 @@ impl Tuning {
         config.settle = self.settle_time;
         config.mailbox_capacities = self.mailboxes.capacities.clone();
     }
-
-    pub fn unused(&self) -> Option<Unused> {
-        let because = "there is no interruption actor";
-        self.mailboxes.sizes_interruption.then(|| Unused::important(variable(INTERRUPTION), because))
-    }
 }
 
-/// Configurations may size this actor's mailbox already, as they may name its queue.
-const INTERRUPTION: &str = "interruption";
 const VARIABLE_PREFIX: &str = "TENON_";
 const VARIABLE_SUFFIX: &str = "_MAILBOX_CAPACITY";
 
 fn actor_names() -> impl Iterator<Item = &'static str> {
-    ActorName::ALL.into_iter().map(ActorName::as_str).chain([INTERRUPTION])
+    ActorName::ALL.into_iter().map(ActorName::as_str)
 }
 
 fn variable(actor: &str) -> String {
@@ -75,7 +68,6 @@ pub(super) fn refuse_unknown_actors(variables: impl Iterator<Item = String>) -> 
 #[derive(Clone, Debug)]
 struct Mailboxes {
     capacities: BTreeMap<ActorName, NonZeroU32>,
-    sizes_interruption: bool,
 }
 
 impl Args for Mailboxes {
@@ -87,7 +79,7 @@ impl Args for Mailboxes {
                 .default_value(actor.default_mailbox_capacity().to_string())
                 .help(format!("Messages that may wait for the {} actor", actor.as_str()))
         });
-        command.args(built).arg(capacity(INTERRUPTION).hide(true))
+        command.args(built)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -99,7 +91,7 @@ impl FromArgMatches for Mailboxes {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let capacity = |actor| matches.get_one::<NonZeroU32>(&flag(actor)).copied();
         let capacities = ActorName::ALL.into_iter().filter_map(|actor| Some((actor, capacity(actor.as_str())?)));
-        Ok(Self { capacities: capacities.collect(), sizes_interruption: capacity(INTERRUPTION).is_some() })
+        Ok(Self { capacities: capacities.collect() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

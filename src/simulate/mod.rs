@@ -55,9 +55,6 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         .with_ansi(false)
         .without_time()
         .init();
-    if let Some(unused) = options.tuning.unused() {
-        tracing::warn!("{} has no effect: {}", unused.setting, unused.because);
-    }
     let mut config = Config::new(Simulation::CLUSTER);
     options.tuning.apply(&mut config);
 

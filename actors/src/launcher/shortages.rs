@@ -45,7 +45,7 @@ impl Shortages {
         })
     }
 
-    pub(super) fn mark(&self, shortages: impl IntoIterator<Item = Shortage>, now: Timestamp) {
+    pub fn mark(&self, shortages: impl IntoIterator<Item = Shortage>, now: Timestamp) {
         self.marks.retain(|_, until| now < *until);
         for shortage in shortages {
             self.marks.insert(shortage, after(now, AVOIDED_FOR));

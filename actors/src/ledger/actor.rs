@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tenon_ec2::NoticeKind;
 use tenon_model::{Catalog, ClassRef, Symbol, after};
 use tenon_planner::HostId;
 
 use super::{
-    Blocker, Case, ClaimOrder, Demand, EmptyNode, Grant, Ledger, Observation, Outlook, PoolReport, Proposal, Refusal,
-    Verification,
+    Blocker, Case, ClaimOrder, Demand, EmptyNode, Grant, Impact, Ledger, Observation, Outlook, PoolReport, Proposal,
+    Refusal, Verification,
 };
 use crate::mailbox::Reply;
 use crate::shell::Machine;
@@ -25,6 +26,8 @@ pub(crate) enum Message {
     OfferCatalog(ClassRef, Option<(i64, Arc<Catalog>)>),
     ClaimsOfClass(ClassRef, Reply<Vec<Symbol>>),
     AwaitPoolReports(Reply<Vec<PoolReport>>),
+
+    Interrupt(Vec<(String, NoticeKind)>, Reply<Impact>),
 
     AwaitDemand(Reply<Demand>),
     Outlook(Reply<Option<Outlook>>),
@@ -81,6 +84,7 @@ impl Machine for LedgerActor {
             Message::OfferCatalog(class, offer) => ledger.offer_catalog(class, offer),
             Message::ClaimsOfClass(class, reply) => reply.send(ledger.claims_of_class(&class)),
             Message::AwaitPoolReports(reply) => listeners.pools = Some(reply),
+            Message::Interrupt(notices, reply) => reply.send(ledger.interrupt(&notices)),
             Message::AwaitDemand(reply) => listeners.provisioner = Some(reply),
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
             Message::Propose(proposal, reply) => reply.send(ledger.propose(&proposal, now)),

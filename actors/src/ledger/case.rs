@@ -15,6 +15,8 @@ pub struct Case {
     pub claim: Option<Arc<Claim>>,
     pub node: Option<Arc<Node>>,
     pub intent: Option<Intent>,
+    /// EC2 is taking the instance, which overrides any intent.
+    pub interrupted: bool,
     pub last_pod_event: Option<Timestamp>,
     pub consolidatable_at: Option<Timestamp>,
 }
@@ -56,6 +58,7 @@ impl Ledger {
             claim: member.claim.cloned(),
             node: member.node.cloned(),
             intent,
+            interrupted: member.interrupted,
             last_pod_event: self.last_pod_event(&member),
             consolidatable_at: self.consolidatable_at(&member),
         })

@@ -1,91 +1,105 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tenon_ec2::NoticeKind;
 use tenon_model::{Catalog, ClassRef, Symbol};
 use tenon_planner::HostId;
 
 use super::actor::Message;
 use super::{
-    Blocker, Case, ClaimOrder, Demand, EmptyNode, Grant, Observation, Outlook, PoolReport, Proposal, Refusal,
+    Blocker, Case, ClaimOrder, Demand, EmptyNode, Grant, Impact, Observation, Outlook, PoolReport, Proposal, Refusal,
     Verification,
 };
 use crate::mailbox::Mailbox;
 
 /// The ledger's address. The messages of one task are handled in the order that it sends them.
 #[derive(Clone)]
-pub(crate) struct LedgerHandle(pub Mailbox<Message>);
+pub(crate) struct LedgerHandle {
+    mailbox: Mailbox<Message>,
+    priority: Mailbox<Message>,
+}
 
 impl LedgerHandle {
+    pub fn new(mailbox: Mailbox<Message>) -> Self {
+        Self { priority: mailbox.with_priority(), mailbox }
+    }
+
+    pub async fn interrupt(&self, notices: Vec<(String, NoticeKind)>) -> Impact {
+        self.priority.ask(|reply| Message::Interrupt(notices, reply)).await
+    }
+
     pub async fn observe(&self, observation: impl Into<Observation>) {
-        self.0.send(Message::Observe(Box::new(observation.into()))).await;
+        self.mailbox.send(Message::Observe(Box::new(observation.into()))).await;
     }
 
     pub async fn ping(&self) {
-        self.0.ask(Message::Ping).await;
+        self.mailbox.ask(Message::Ping).await;
     }
 
+    /// Waits until it has begun, or a notice could overtake this and be forgotten with the old term.
     pub async fn begin_term(&self) {
-        self.0.send(Message::BeginTerm).await;
+        self.mailbox.send(Message::BeginTerm).await;
+        self.ping().await;
     }
 
     pub async fn end_term(&self) {
-        self.0.send(Message::EndTerm).await;
+        self.mailbox.send(Message::EndTerm).await;
     }
 
     /// What a class can launch, with the generation of the class that it was built from.
     pub async fn offer_catalog(&self, class: ClassRef, offer: Option<(i64, Arc<Catalog>)>) {
-        self.0.send(Message::OfferCatalog(class, offer)).await;
+        self.mailbox.send(Message::OfferCatalog(class, offer)).await;
     }
 
     pub async fn claims_of_class(&self, class: ClassRef) -> Vec<Symbol> {
-        self.0.ask(|reply| Message::ClaimsOfClass(class, reply)).await
+        self.mailbox.ask(|reply| Message::ClaimsOfClass(class, reply)).await
     }
 
     pub async fn changed_pool_reports(&self) -> Vec<PoolReport> {
-        self.0.ask(Message::AwaitPoolReports).await
+        self.mailbox.ask(Message::AwaitPoolReports).await
     }
 
     pub async fn demand(&self) -> Demand {
-        self.0.ask(Message::AwaitDemand).await
+        self.mailbox.ask(Message::AwaitDemand).await
     }
 
     pub async fn outlook(&self) -> Option<Outlook> {
-        self.0.ask(Message::Outlook).await
+        self.mailbox.ask(Message::Outlook).await
     }
 
     pub async fn propose(&self, proposal: Arc<Proposal>) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
-        self.0.ask(|reply| Message::Propose(proposal, reply)).await
+        self.mailbox.ask(|reply| Message::Propose(proposal, reply)).await
     }
 
     pub async fn changed_empty_nodes(&self) -> Vec<EmptyNode> {
-        self.0.ask(Message::AwaitEmptyNodes).await
+        self.mailbox.ask(Message::AwaitEmptyNodes).await
     }
 
     pub async fn request_removals(&self, claims: Vec<Symbol>, most: usize) -> Vec<Result<Grant, Blocker>> {
-        self.0.ask(|reply| Message::RequestRemovals(claims, most, reply)).await
+        self.mailbox.ask(|reply| Message::RequestRemovals(claims, most, reply)).await
     }
 
     pub async fn commit(&self, grant: Grant, found: Verification) -> Result<(), Blocker> {
-        self.0.ask(|reply| Message::Commit(grant, Box::new(found), reply)).await
+        self.mailbox.ask(|reply| Message::Commit(grant, Box::new(found), reply)).await
     }
 
     pub async fn abort(&self, grant: Grant) {
-        self.0.send(Message::Abort(grant)).await;
+        self.mailbox.send(Message::Abort(grant)).await;
     }
 
     pub async fn changed_hosts(&self) -> BTreeSet<HostId> {
-        self.0.ask(Message::AwaitChangedHosts).await
+        self.mailbox.ask(Message::AwaitChangedHosts).await
     }
 
     pub async fn case(&self, host: HostId) -> Option<Case> {
-        self.0.ask(|reply| Message::Case(host, reply)).await
+        self.mailbox.ask(|reply| Message::Case(host, reply)).await
     }
 
     pub async fn cancel_order(&self, name: Symbol) {
-        self.0.send(Message::CancelOrder(name)).await;
+        self.mailbox.send(Message::CancelOrder(name)).await;
     }
 
     pub async fn end_command(&self, claim: Symbol, command: Symbol) {
-        self.0.send(Message::EndCommand { claim, command }).await;
+        self.mailbox.send(Message::EndCommand { claim, command }).await;
     }
 }

@@ -17,6 +17,7 @@ pub(super) struct Member<'a> {
     pub reservation: Option<&'a Reservation>,
     pub claim: Option<&'a Arc<Claim>>,
     pub node: Option<&'a Arc<Node>>,
+    pub interrupted: bool,
 }
 
 impl Member<'_> {
@@ -26,7 +27,8 @@ impl Member<'_> {
 
     /// Past the point of return.
     pub fn is_leaving(&self) -> bool {
-        self.claim.is_some_and(|claim| claim.meta.is_deleting())
+        self.interrupted
+            || self.claim.is_some_and(|claim| claim.meta.is_deleting())
             || self.node.is_some_and(|node| node.meta.is_deleting() || CommandRecord::is_committed(node))
     }
 
@@ -70,11 +72,13 @@ impl Ledger {
             }
             HostId::Node(name) => (None, None, self.nodes.get(name).filter(|node| self.host_of(node) == *id)),
         };
+        let interrupted = claim.is_some_and(|claim| self.term.interrupted.contains(&claim.meta.name));
         (reservation.is_some() || claim.is_some() || node.is_some()).then(|| Member {
             id: id.clone(),
             reservation,
             claim,
             node,
+            interrupted,
         })
     }
 

@@ -6,6 +6,7 @@ mod actor;
 mod case;
 mod handle;
 mod hosts;
+mod interruptions;
 mod launches;
 mod letdowns;
 mod nominations;
@@ -27,6 +28,7 @@ use tenon_planner::{HostId, PodsByUid};
 pub(crate) use self::actor::LedgerActor;
 pub use self::case::{Case, Intent};
 pub(crate) use self::handle::LedgerHandle;
+pub use self::interruptions::{Affected, Impact};
 pub use self::launches::{ClaimOrder, Proposal, Refusal};
 pub use self::observe::Observation;
 pub(crate) use self::pools::PoolReport;
@@ -76,6 +78,8 @@ struct Term {
     letdowns: letdowns::Letdowns,
     /// The ledger's side of each grant, by claim.
     holds: BTreeMap<Symbol, Intent>,
+    /// Claims whose instances EC2 is taking, until they are deleted.
+    interrupted: BTreeSet<Symbol>,
     news: News,
 }
 
@@ -94,6 +98,8 @@ pub(crate) struct Demand {
     pub new_pods: bool,
     /// Pods that could get no node might now.
     pub new_supply: bool,
+    /// Pods are about to lose their node, and cannot wait for a batch.
+    pub urgent: bool,
 }
 
 impl Ledger {
@@ -124,7 +130,7 @@ impl Ledger {
     pub fn begin_term(&mut self) {
         let news = News {
             lifecycle: self.members().map(|member| member.id).collect(),
-            provisioner: Demand { new_pods: true, new_supply: true },
+            provisioner: Demand { new_pods: true, ..Demand::default() },
             disruption: true,
             pools: true,
         };

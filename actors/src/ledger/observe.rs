@@ -207,6 +207,7 @@ impl Ledger {
             None => {
                 self.cancel_reservation(&name);
                 self.term.holds.remove(&name);
+                self.term.interrupted.remove(&name);
                 self.term.news.provisioner.new_pods |= standing(&old).is_some();
             }
         }

@@ -105,6 +105,9 @@ impl Agenda {
         let mut agenda = Self::default();
         match (&case.order, &case.claim, &case.node) {
             (_, Some(claim), _) if claim.meta.is_deleting() => agenda.terminate(case, progress, settle, now),
+            (_, Some(claim), _) if case.interrupted => {
+                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "its instance was interrupted"));
+            }
             (_, Some(claim), Some(node)) if node.meta.is_deleting() => {
                 agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "its Node was deleted"));
             }

@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use tenon_ec2::wire::{
     EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
-    SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
 };
 use tenon_model::{Price, Symbol};
 
@@ -91,4 +91,11 @@ pub trait Cloud: Send + Sync {
     async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()>;
 
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()>;
+
+    async fn queue_url(&self, name: &str) -> Reply<String>;
+
+    /// Waits up to 20 s for messages. Each comes again after 20 s unless it is deleted, and may even then.
+    async fn receive_messages(&self, queue_url: &str) -> Reply<Vec<QueueMessage>>;
+
+    async fn delete_message(&self, queue_url: &str, receipt: &str) -> Reply<()>;
 }

@@ -36,13 +36,14 @@ pub(super) struct Provisioner {
     /// When the first and the last pod of the open batch arrived.
     batch: Option<(Timestamp, Timestamp)>,
     retry: Option<Timestamp>,
+    urgent: bool,
     listening: bool,
     planning: bool,
 }
 
 impl Provisioner {
     pub fn new(idle: Duration, longest: Duration) -> Self {
-        Self { idle, longest, batch: None, retry: None, listening: false, planning: false }
+        Self { idle, longest, batch: None, retry: None, urgent: false, listening: false, planning: false }
     }
 
     fn retry_by(&mut self, time: Timestamp) {
@@ -58,6 +59,7 @@ impl Machine for Provisioner {
         match event {
             Event::Demand(demand) => {
                 self.listening = false;
+                self.urgent |= demand.urgent;
                 if demand.new_pods {
                     self.batch = Some((self.batch.map_or(now, |(first, _)| first), now));
                 }
@@ -82,11 +84,11 @@ impl Machine for Provisioner {
         }
         // A retry waits for an open batch, or it would cut that batch in two.
         let closes = self.batch.map(|(first, last)| after(first, self.longest).min(after(last, self.idle)));
-        let due = closes.or(self.retry).filter(|_| !self.planning)?;
+        let due = self.urgent.then_some(now).or(closes).or(self.retry).filter(|_| !self.planning)?;
         if now < due {
             return Some(due);
         }
-        (self.batch, self.retry, self.planning) = (None, None, true);
+        (self.batch, self.retry, self.urgent, self.planning) = (None, None, false, true);
         effects.push(Effect::Provision);
         None
     }
@@ -96,8 +98,8 @@ impl Machine for Provisioner {
 mod tests {
     use super::*;
 
-    const PODS: Demand = Demand { new_pods: true, new_supply: false };
-    const SUPPLY: Demand = Demand { new_pods: false, new_supply: true };
+    const PODS: Demand = Demand { new_pods: true, new_supply: false, urgent: false };
+    const SUPPLY: Demand = Demand { new_pods: false, new_supply: true, urgent: false };
 
     /// The tenths of a second, over 30 s, at which passes start. Each ends at once.
     fn passes(demands: &[(i64, Demand)], outcome: Pass) -> Vec<i64> {
@@ -121,6 +123,11 @@ mod tests {
     #[test]
     fn a_batch_closes_a_second_after_its_last_pod() {
         assert_eq!(passes(&[(0, PODS), (5, PODS), (12, SUPPLY), (100, SUPPLY)], Pass::Complete), [15]);
+    }
+
+    #[test]
+    fn an_interruption_closes_the_batch_at_once() {
+        assert_eq!(passes(&[(0, PODS), (3, Demand { urgent: true, ..SUPPLY })], Pass::Complete), [3]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use aws_sdk_ec2::types::{LocationType, ResourceType};
 use tenon_actors::ports::{Cloud, NodeClassKind};
 use tenon_ec2::wire::{
     EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
-    SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
 };
 use tenon_model::{Price, Symbol};
 
@@ -25,6 +25,10 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const PAGE_SIZE: i32 = 1000;
 const INSTANCE_TYPE_PAGE_SIZE: i32 = 100;
 const TEMPLATE_PAGE_SIZE: i32 = 200;
+const MESSAGES_AT_ONCE: i32 = 10;
+
+/// Both the long poll, which must end within an attempt, and how long a message then stays hidden.
+const QUEUE_SECONDS: i32 = 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("no AWS region is configured: set AWS_REGION to the cluster's region, such as us-east-1")]
@@ -36,6 +40,7 @@ pub struct AwsCloud {
     ec2: aws_sdk_ec2::Client,
     eks: aws_sdk_eks::Client,
     iam: aws_sdk_iam::Client,
+    sqs: aws_sdk_sqs::Client,
     ssm: aws_sdk_ssm::Client,
     pricing: Option<Pricing>,
 }
@@ -55,6 +60,7 @@ impl AwsCloud {
             ec2: aws_sdk_ec2::Client::new(&config),
             eks: aws_sdk_eks::Client::new(&config),
             iam: aws_sdk_iam::Client::new(&config),
+            sqs: aws_sdk_sqs::Client::new(&config),
             ssm: aws_sdk_ssm::Client::new(&config),
             pricing: Pricing::serving(region, &config),
         })
@@ -254,5 +260,22 @@ impl Cloud for AwsCloud {
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()> {
         let call = self.ec2.terminate_instances().instance_ids(instance_id);
         call.send().await.map(drop).map_err(failed("TerminateInstances"))
+    }
+
+    async fn queue_url(&self, name: &str) -> Reply<String> {
+        let reply = self.sqs.get_queue_url().queue_name(name).send().await.map_err(failed("GetQueueUrl"))?;
+        reply.queue_url.ok_or_else(|| bad_reply("GetQueueUrl gave no URL"))
+    }
+
+    async fn receive_messages(&self, queue_url: &str) -> Reply<Vec<QueueMessage>> {
+        let call = self.sqs.receive_message().queue_url(queue_url).max_number_of_messages(MESSAGES_AT_ONCE);
+        let call = call.wait_time_seconds(QUEUE_SECONDS).visibility_timeout(QUEUE_SECONDS);
+        let reply = call.send().await.map_err(failed("ReceiveMessage"))?;
+        Ok(reply.messages.into_iter().flatten().filter_map(records::message).collect())
+    }
+
+    async fn delete_message(&self, queue_url: &str, receipt: &str) -> Reply<()> {
+        let call = self.sqs.delete_message().queue_url(queue_url).receipt_handle(receipt);
+        call.send().await.map(drop).map_err(failed("DeleteMessage"))
     }
 }

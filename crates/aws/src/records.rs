@@ -3,8 +3,8 @@
 use aws_sdk_ec2::types as sdk;
 use jiff::Timestamp;
 use tenon_ec2::wire::{
-    Device, EksCluster, Image, Instance, InstanceProfile, InstanceShape, InstanceState, SecurityGroup, SpotPrice,
-    Subnet, ZoneOffering,
+    Device, EksCluster, Image, Instance, InstanceProfile, InstanceShape, InstanceState, QueueMessage, SecurityGroup,
+    SpotPrice, Subnet, ZoneOffering,
 };
 use tenon_model::{CapacityType, Symbol};
 
@@ -178,4 +178,9 @@ pub(crate) fn identity<T: AsRef<str> + ?Sized>(field: Option<&T>) -> Option<&str
 
 fn number(field: Option<i32>) -> i64 {
     field.unwrap_or(0).into()
+}
+
+pub(crate) fn message(message: aws_sdk_sqs::types::Message) -> Option<QueueMessage> {
+    let body = message.body.unwrap_or_default();
+    Some(QueueMessage { id: message.message_id?, receipt: message.receipt_handle?, body })
 }

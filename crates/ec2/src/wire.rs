@@ -231,6 +231,14 @@ pub enum InstanceState {
     Terminated,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueMessage {
+    /// The same each time that the message is delivered, unlike `receipt`.
+    pub id: String,
+    pub receipt: String,
+    pub body: String,
+}
+
 /// `aws:///<zone>/<instance id>`, as in a Node's `spec.providerID`.
 pub fn provider_id(zone: &str, instance_id: &str) -> Symbol {
     format!("aws:///{zone}/{instance_id}").into()

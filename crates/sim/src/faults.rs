@@ -49,6 +49,9 @@ pub enum Verb {
     DescribeInstances,
     CreateTags,
     TerminateInstance,
+    QueueUrl,
+    ReceiveMessages,
+    DeleteMessage,
 }
 
 /// A call that has just been sent, and has had no effect yet.

@@ -281,6 +281,15 @@ impl Simulation {
         self.account.state().instances.terminate(instance_id, self.now()).is_ok()
     }
 
+    /// Into the interruption queue.
+    pub fn send_message(&self, body: String) {
+        self.account.send_message(body);
+    }
+
+    pub fn queued_messages(&self) -> usize {
+        self.account.state().queue.len()
+    }
+
     /// For the instances that are launched from now on.
     pub fn set_machines(&self, machines: Machines) {
         self.account.state().machines = machines;

@@ -9,5 +9,6 @@ mod instance_types;
 mod launches;
 mod listings;
 mod prices;
+mod queue;
 mod scenario;
 mod server;

@@ -9,7 +9,7 @@ use tenon_api::EC2NodeClass;
 use tenon_ec2::catalogue::REGION;
 use tenon_ec2::wire::{
     EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
-    SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
 };
 use tenon_model::{CapacityType, Price, Symbol};
 
@@ -17,6 +17,7 @@ use super::{Account, MARKET, Reply, SERVICE_CIDR, State};
 use crate::faults::{Call, Faults, Replica, Verb};
 use crate::{CERTIFICATE_AUTHORITY, KUBERNETES_VERSION};
 
+const LONG_POLL: Duration = Duration::from_secs(20);
 const ONE_WAY: Duration = Duration::from_millis(40);
 
 pub(crate) struct CloudConnection {
@@ -155,5 +156,22 @@ impl Cloud for CloudConnection {
         let time = &self.account.time;
         self.call(Verb::TerminateInstance, instance_id, |state| state.instances.terminate(instance_id, time.now()))
             .await
+    }
+
+    async fn queue_url(&self, name: &str) -> Reply<String> {
+        self.call(Verb::QueueUrl, name, |_| Ok(name.to_owned())).await
+    }
+
+    async fn receive_messages(&self, queue_url: &str) -> Reply<Vec<QueueMessage>> {
+        let _ = tokio::time::timeout(LONG_POLL, self.account.until_a_message_is_visible()).await;
+        self.call(Verb::ReceiveMessages, queue_url, |state| Ok(state.queue.receive(self.account.time.now()))).await
+    }
+
+    async fn delete_message(&self, _queue_url: &str, receipt: &str) -> Reply<()> {
+        let delete = |state: &mut State| {
+            state.queue.delete(receipt);
+            Ok(())
+        };
+        self.call(Verb::DeleteMessage, receipt, delete).await
     }
 }

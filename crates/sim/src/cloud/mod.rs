@@ -5,6 +5,7 @@ mod discovery;
 mod filters;
 mod instances;
 mod profiles;
+mod queue;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
@@ -20,6 +21,7 @@ use self::discovery::Discovery;
 use self::instances::Instances;
 pub use self::instances::{Instance, Shortage};
 use self::profiles::Profiles;
+use self::queue::Queue;
 use crate::machines::Machines;
 use crate::sync::{lock, wait_until};
 use crate::time::Time;
@@ -64,22 +66,24 @@ pub(crate) struct State {
     pub discovery: Discovery,
     pub instances: Instances,
     pub profiles: Profiles,
+    pub queue: Queue,
     open: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct Account {
     state: Arc<Mutex<State>>,
-    opened: Arc<Notify>,
+    /// The account has opened, or a message has come.
+    changed: Arc<Notify>,
     pub cluster_name: Symbol,
     pub time: Time,
 }
 
 impl Account {
     pub fn new(cluster_name: &str, time: Time, machines: Machines, seed: u64) -> Self {
-        let (discovery, profiles) = Default::default();
-        let state = State { machines, discovery, instances: Instances::new(seed), profiles, open: false };
-        Self { state: Arc::new(Mutex::new(state)), opened: Arc::default(), cluster_name: cluster_name.into(), time }
+        let (discovery, profiles, queue) = Default::default();
+        let state = State { machines, discovery, instances: Instances::new(seed), profiles, queue, open: false };
+        Self { state: Arc::new(Mutex::new(state)), changed: Arc::default(), cluster_name: cluster_name.into(), time }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -89,10 +93,19 @@ impl Account {
     /// Lets calls in. Before its instances are recovered, the account would report them gone.
     pub fn open(&self) {
         self.state().open = true;
-        self.opened.notify_waiters();
+        self.changed.notify_waiters();
+    }
+
+    pub fn send_message(&self, body: String) {
+        self.state().queue.send(body);
+        self.changed.notify_waiters();
+    }
+
+    async fn until_a_message_is_visible(&self) {
+        wait_until(&self.changed, || self.state().queue.has_visible(self.time.now())).await;
     }
 
     async fn until_open(&self) {
-        wait_until(&self.opened, || self.state().open).await;
+        wait_until(&self.changed, || self.state().open).await;
     }
 }

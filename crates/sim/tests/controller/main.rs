@@ -4,6 +4,7 @@
 
 mod drains;
 mod faults;
+mod interruptions;
 mod late_items;
 mod leaders;
 mod provisioning;

@@ -17,7 +17,7 @@ pub fn seconds(count: u64) -> Duration {
 }
 
 pub fn config() -> Config {
-    Config::new(Simulation::CLUSTER)
+    Config { interruption_queue: Some("notices".into()), ..Config::new(Simulation::CLUSTER) }
 }
 
 fn merged(mut object: Value, at: &str, extra: &Value) -> Value {

@@ -1,0 +1,73 @@
+//! Polls the interruption queue. A message is deleted only once what it calls for is stored in the cluster.
+
+mod machine;
+
+use tenon_ec2::{NoticeKind, Shortage};
+use tenon_model::{CapacityType, keys};
+use tokio::sync::OnceCell;
+use tracing::{info, warn};
+
+use self::machine::{Effect, Event, Poller};
+use crate::ActorName;
+use crate::ledger::Affected;
+use crate::ports::{CloudError, Kind};
+use crate::recorder::About;
+use crate::services::Services;
+
+pub(crate) async fn run(services: &Services) {
+    let Some(name) = &services.config.interruption_queue else { return };
+    let resolved = OnceCell::new();
+    let url = async || resolved.get_or_try_init(|| services.cloud.queue_url(name)).await;
+    let complain = |error: &CloudError| warn!(queue = name, %error, "cannot use the interruption queue");
+    let perform = async |effect| match effect {
+        Effect::Receive => {
+            let received = async { services.cloud.receive_messages(url().await?).await };
+            Some(Event::Received(received.await.inspect_err(complain).ok()))
+        }
+        Effect::Interrupt(notices) => {
+            let impact = services.ledger.interrupt(notices).await;
+            impact
+                .affected
+                .iter()
+                .filter(|affected| affected.is_news)
+                .for_each(|affected| announce(services, affected));
+            Some(Event::Assessed(impact))
+        }
+        // After a failure the message comes again, and a repeat is harmless.
+        Effect::Delete(receipt) => {
+            let deleted = async { services.cloud.delete_message(url().await?, &receipt).await };
+            deleted.await.inspect_err(complain).ok();
+            None
+        }
+    };
+    services.actor(ActorName::Interruption).run(Poller::default(), perform).await;
+}
+
+fn announce(services: &Services, Affected { instance, kind, claim, node, .. }: &Affected) {
+    let (reason, message) = match kind {
+        NoticeKind::SpotInterruption => ("SpotInterrupted", "EC2 takes the spot instance back in two minutes"),
+        NoticeKind::RebalanceAdvice => ("SpotRebalanceRecommendation", "EC2 may soon take the spot instance back"),
+        NoticeKind::ScheduledChange => ("InstanceUnhealthy", "AWS has scheduled a change to the instance"),
+        NoticeKind::Stopping => ("InstanceStopping", "The instance is being stopped"),
+        NoticeKind::Terminating => ("InstanceTerminating", "The instance is being terminated"),
+        NoticeKind::ReservationInterruption => {
+            ("CapacityReservationInstanceInterrupted", "EC2 takes the reserved capacity back")
+        }
+    };
+    info!(claim = %claim.meta.name, instance, reason, "received a notice");
+    if let (NoticeKind::SpotInterruption, Some(instance_type), Some(zone)) =
+        (kind, claim.labels.get(keys::INSTANCE_TYPE).cloned(), claim.labels.get(keys::ZONE).cloned())
+    {
+        let shortage = Shortage::Offering { instance_type, zone, capacity_type: CapacityType::Spot };
+        services.shortages.mark([shortage], services.clock.now());
+    }
+    let node = node.as_ref().map(|node| About::object(Kind::NODE, &node.meta));
+    for about in node.into_iter().chain([About::object(Kind::NODE_CLAIM, &claim.meta)]) {
+        if *kind == NoticeKind::RebalanceAdvice {
+            services.recorder.normal(about, reason, message);
+        } else {
+            services.recorder.warning(about.clone(), reason, message);
+            services.recorder.warning(about, "TerminatingOnInterruption", "Removing the node: it was interrupted");
+        }
+    }
+}

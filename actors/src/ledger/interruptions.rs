@@ -1,0 +1,69 @@
+//! Instances that EC2 is about to take. No budget, annotation or open command can keep one.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tenon_ec2::NoticeKind;
+use tenon_ec2::wire::instance_id;
+use tenon_model::{Claim, Node, Symbol};
+use tenon_planner::HostId;
+
+use super::Ledger;
+
+/// An instance that a notice names, and that is Tenon's.
+#[derive(Debug)]
+pub struct Affected {
+    pub instance: String,
+    pub kind: NoticeKind,
+    /// The notice's effect is durable once this is deleting.
+    pub claim: Arc<Claim>,
+    pub node: Option<Arc<Node>>,
+    /// It was not leaving before.
+    pub is_news: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Impact {
+    pub affected: Vec<Affected>,
+    /// Claims whose launch has no stored outcome. An instance that is not known yet may be one of theirs.
+    pub launching: BTreeSet<Symbol>,
+}
+
+impl Ledger {
+    /// From here on the pods of these instances need room, and the lifecycle deletes their claims. A repeat changes
+    /// nothing.
+    pub fn interrupt(&mut self, notices: &[(String, NoticeKind)]) -> Impact {
+        let named: BTreeSet<_> = notices.iter().map(|(instance, _)| instance.as_str()).collect();
+        let mut impact = Impact::default();
+        let mut matched = Vec::new();
+        for claim in self.claims.values() {
+            match claim.provider_id.as_deref().and_then(instance_id) {
+                Some(id) if named.contains(id) => matched.push((id.to_owned(), claim.clone())),
+                None if claim.launch_record.is_some() => drop(impact.launching.insert(claim.meta.name.clone())),
+                _ => {}
+            }
+        }
+        for (id, claim) in matched {
+            let host = HostId::Claim(claim.meta.name.clone());
+            let node = self.member(&host).and_then(|member| member.node.cloned());
+            for (instance, kind) in notices.iter().filter(|(instance, _)| *instance == id).cloned() {
+                let is_advice = kind == NoticeKind::RebalanceAdvice;
+                let is_news = !claim.meta.is_deleting() && (is_advice || self.doom(&claim));
+                impact.affected.push(Affected { instance, kind, claim: claim.clone(), node: node.clone(), is_news });
+            }
+        }
+        impact
+    }
+
+    fn doom(&mut self, claim: &Claim) -> bool {
+        let (is_news, host) =
+            (self.term.interrupted.insert(claim.meta.name.clone()), HostId::Claim(claim.meta.name.clone()));
+        if is_news {
+            self.release_nominations(&host);
+            self.tell_lifecycle(host);
+            self.term.news.provisioner.urgent = true;
+            self.term.news.disruption = true;
+        }
+        is_news
+    }
+}
