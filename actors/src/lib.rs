@@ -7,6 +7,7 @@ mod config;
 mod controller;
 mod disruption;
 mod feeds;
+mod guard;
 mod interruption;
 mod launcher;
 mod lease;

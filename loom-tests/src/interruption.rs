@@ -33,7 +33,7 @@ fn a_notice_against_the_answer_to_its_launch() {
 fn a_notice_against_a_nomination_and_a_removal_is_final() {
     let notice = |ledger: &Mailbox| {
         ledger.tell(|ledger| assert!(warn(ledger, "a")));
-        let is_doomed = ledger.ask(|ledger| ledger.case(&host("a")).is_some_and(|case| case.interrupted));
+        let is_doomed = ledger.ask(|ledger| ledger.case(&host("a")).is_some_and(|case| case.doom.is_some()));
         is_doomed && !nominate_a(ledger)
     };
     let remove = |ledger: &Mailbox| ledger.ask(|ledger| request_removal(ledger, "a")).is_some();

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Symbol, after};
+use tenon_model::{Catalog, ClassRef, Symbol, Uid, after};
 use tenon_planner::HostId;
 
 use super::{
-    Blocker, Case, ClaimOrder, Demand, EmptyNode, Grant, Impact, Ledger, Observation, Outlook, PoolReport, Proposal,
-    Refusal, Verification,
+    Blocker, Case, ClaimOrder, ClassVerdict, Demand, Doom, EmptyNode, Grant, Holding, Impact, Ledger, Observation,
+    Outlook, PoolReport, Proposal, Refusal, Verification,
 };
 use crate::mailbox::Reply;
 use crate::shell::Machine;
@@ -28,6 +28,9 @@ pub(crate) enum Message {
     AwaitPoolReports(Reply<Vec<PoolReport>>),
 
     Interrupt(Vec<(String, NoticeKind)>, Reply<Impact>),
+    Inventory(Reply<Vec<Holding>>),
+    Condemn(HostId, Uid, Doom, Reply<bool>),
+    ReportClassDrift(Vec<ClassVerdict>),
 
     AwaitDemand(Reply<Demand>),
     Outlook(Reply<Option<Outlook>>),
@@ -85,6 +88,9 @@ impl Machine for LedgerActor {
             Message::ClaimsOfClass(class, reply) => reply.send(ledger.claims_of_class(&class)),
             Message::AwaitPoolReports(reply) => listeners.pools = Some(reply),
             Message::Interrupt(notices, reply) => reply.send(ledger.interrupt(&notices)),
+            Message::Inventory(reply) => reply.send(ledger.inventory()),
+            Message::Condemn(host, uid, doom, reply) => reply.send(ledger.condemn(&host, &uid, doom)),
+            Message::ReportClassDrift(verdicts) => ledger.report_class_drift(verdicts),
             Message::AwaitDemand(reply) => listeners.provisioner = Some(reply),
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
             Message::Propose(proposal, reply) => reply.send(ledger.propose(&proposal, now)),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tenon_model::{Claim, Node, Symbol, Version};
 use tenon_planner::HostId;
 
-use super::{ClaimOrder, Ledger};
+use super::{ClaimOrder, Doom, Ledger};
 use crate::command_record::CommandRecord;
 
 /// All that the lifecycle needs to decide its next step for one machine.
@@ -15,8 +15,8 @@ pub struct Case {
     pub claim: Option<Arc<Claim>>,
     pub node: Option<Arc<Node>>,
     pub intent: Option<Intent>,
-    /// EC2 is taking the instance, which overrides any intent.
-    pub interrupted: bool,
+    /// It must go, which overrides any intent.
+    pub doom: Option<Doom>,
     pub last_pod_event: Option<Timestamp>,
     pub consolidatable_at: Option<Timestamp>,
 }
@@ -50,7 +50,7 @@ impl Ledger {
         let is_own = |node: &Arc<Node>| self.class_labels.iter().any(|key| node.labels.contains(key));
         let intent = match id {
             HostId::Claim(name) => self.term.holds.get(name).cloned(),
-            HostId::Node(_) if member.node.is_some_and(is_own) => None,
+            HostId::Node(_) if member.doom.is_some() || member.node.is_some_and(is_own) => None,
             HostId::Node(_) => return None,
         };
         Some(Case {
@@ -58,7 +58,7 @@ impl Ledger {
             claim: member.claim.cloned(),
             node: member.node.cloned(),
             intent,
-            interrupted: member.interrupted,
+            doom: member.doom,
             last_pod_event: self.last_pod_event(&member),
             consolidatable_at: self.consolidatable_at(&member),
         })

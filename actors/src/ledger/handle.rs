@@ -2,13 +2,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Symbol};
+use tenon_model::{Catalog, ClassRef, Symbol, Uid};
 use tenon_planner::HostId;
 
 use super::actor::Message;
 use super::{
-    Blocker, Case, ClaimOrder, Demand, EmptyNode, Grant, Impact, Observation, Outlook, PoolReport, Proposal, Refusal,
-    Verification,
+    Blocker, Case, ClaimOrder, ClassVerdict, Demand, Doom, EmptyNode, Grant, Holding, Impact, Observation, Outlook,
+    PoolReport, Proposal, Refusal, Verification,
 };
 use crate::mailbox::Mailbox;
 
@@ -26,6 +26,18 @@ impl LedgerHandle {
 
     pub async fn interrupt(&self, notices: Vec<(String, NoticeKind)>) -> Impact {
         self.priority.ask(|reply| Message::Interrupt(notices, reply)).await
+    }
+
+    pub async fn inventory(&self) -> Vec<Holding> {
+        self.mailbox.ask(Message::Inventory).await
+    }
+
+    pub async fn condemn(&self, host: HostId, uid: Uid, doom: Doom) -> bool {
+        self.mailbox.ask(|reply| Message::Condemn(host, uid, doom, reply)).await
+    }
+
+    pub async fn report_class_drift(&self, verdicts: Vec<ClassVerdict>) {
+        self.mailbox.send(Message::ReportClassDrift(verdicts)).await;
     }
 
     pub async fn observe(&self, observation: impl Into<Observation>) {

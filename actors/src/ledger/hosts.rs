@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::condition_types::REGISTERED;
-use tenon_model::{Claim, Labels, Node, Pod, Requirements, Resources, Symbol, Taint, after, keys};
+use tenon_model::{Claim, Labels, Node, Pod, Requirements, Resources, Symbol, Taint, Uid, after, keys};
 use tenon_planner::{Host, HostId};
 
-use super::Ledger;
 use super::launches::Reservation;
+use super::{Doom, Ledger};
 use crate::command_record::CommandRecord;
 
 /// At least one of the three parts is present.
@@ -17,7 +17,7 @@ pub(super) struct Member<'a> {
     pub reservation: Option<&'a Reservation>,
     pub claim: Option<&'a Arc<Claim>>,
     pub node: Option<&'a Arc<Node>>,
-    pub interrupted: bool,
+    pub doom: Option<Doom>,
 }
 
 impl Member<'_> {
@@ -25,9 +25,14 @@ impl Member<'_> {
         self.reservation.map(|reservation| &reservation.order.pool.meta.name).or_else(|| self.claim?.pool())
     }
 
+    /// Its claim's, or its Node's if it has none.
+    pub fn uid(&self) -> Option<&Uid> {
+        self.claim.map(|claim| &claim.meta.uid).or(self.node.map(|node| &node.meta.uid))
+    }
+
     /// Past the point of return.
     pub fn is_leaving(&self) -> bool {
-        self.interrupted
+        self.doom.is_some()
             || self.claim.is_some_and(|claim| claim.meta.is_deleting())
             || self.node.is_some_and(|node| node.meta.is_deleting() || CommandRecord::is_committed(node))
     }
@@ -72,14 +77,9 @@ impl Ledger {
             }
             HostId::Node(name) => (None, None, self.nodes.get(name).filter(|node| self.host_of(node) == *id)),
         };
-        let interrupted = claim.is_some_and(|claim| self.term.interrupted.contains(&claim.meta.name));
-        (reservation.is_some() || claim.is_some() || node.is_some()).then(|| Member {
-            id: id.clone(),
-            reservation,
-            claim,
-            node,
-            interrupted,
-        })
+        let mut member = Member { id: id.clone(), reservation, claim, node, doom: None };
+        member.doom = self.term.doomed.get(id).filter(|(uid, _)| member.uid() == Some(uid)).map(|(_, doom)| *doom);
+        (reservation.is_some() || claim.is_some() || node.is_some()).then_some(member)
     }
 
     /// Those that have a claim, or soon will.

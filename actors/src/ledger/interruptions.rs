@@ -1,4 +1,4 @@
-//! Instances that EC2 is about to take. No budget, annotation or open command can keep one.
+//! Instances that EC2 is about to take.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,7 +8,9 @@ use tenon_ec2::wire::instance_id;
 use tenon_model::{Claim, Node, Symbol};
 use tenon_planner::HostId;
 
-use super::Ledger;
+use super::{Doom, Ledger};
+
+const INTERRUPTED: Doom = Doom { cause: "its instance was interrupted", at_once: false };
 
 /// An instance that a notice names, and that is Tenon's.
 #[derive(Debug)]
@@ -48,22 +50,11 @@ impl Ledger {
             let node = self.member(&host).and_then(|member| member.node.cloned());
             for (instance, kind) in notices.iter().filter(|(instance, _)| *instance == id).cloned() {
                 let is_advice = kind == NoticeKind::RebalanceAdvice;
-                let is_news = !claim.meta.is_deleting() && (is_advice || self.doom(&claim));
+                let is_news =
+                    !claim.meta.is_deleting() && (is_advice || self.condemn(&host, &claim.meta.uid, INTERRUPTED));
                 impact.affected.push(Affected { instance, kind, claim: claim.clone(), node: node.clone(), is_news });
             }
         }
         impact
-    }
-
-    fn doom(&mut self, claim: &Claim) -> bool {
-        let (is_news, host) =
-            (self.term.interrupted.insert(claim.meta.name.clone()), HostId::Claim(claim.meta.name.clone()));
-        if is_news {
-            self.release_nominations(&host);
-            self.tell_lifecycle(host);
-            self.term.news.provisioner.urgent = true;
-            self.term.news.disruption = true;
-        }
-        is_news
     }
 }

@@ -4,6 +4,8 @@
 
 mod actor;
 mod case;
+mod drift;
+mod forced;
 mod handle;
 mod hosts;
 mod interruptions;
@@ -22,11 +24,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_model::{Catalog, Claim, ClassRef, Conditions, DaemonSet, Labels, LateItems, Meta, Node, Pod, Pool, Symbol};
+use tenon_model::{
+    Catalog, Claim, ClassRef, Conditions, DaemonSet, Labels, LateItems, Meta, Node, Pod, Pool, Symbol, Uid,
+};
 use tenon_planner::{HostId, PodsByUid};
 
 pub(crate) use self::actor::LedgerActor;
 pub use self::case::{Case, Intent};
+pub use self::drift::ClassVerdict;
+pub use self::forced::{Doom, Holding};
 pub(crate) use self::handle::LedgerHandle;
 pub use self::interruptions::{Affected, Impact};
 pub use self::launches::{ClaimOrder, Proposal, Refusal};
@@ -78,8 +84,9 @@ struct Term {
     letdowns: letdowns::Letdowns,
     /// The ledger's side of each grant, by claim.
     holds: BTreeMap<Symbol, Intent>,
-    /// Claims whose instances EC2 is taking, until they are deleted.
-    interrupted: BTreeSet<Symbol>,
+    /// Machines that must go, until they are gone.
+    doomed: BTreeMap<HostId, (Uid, Doom)>,
+    class_verdicts: BTreeMap<Symbol, ClassVerdict>,
     news: News,
 }
 

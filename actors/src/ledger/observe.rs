@@ -170,6 +170,7 @@ impl Ledger {
             }
             if new.as_ref().is_none_or(|new| new.meta.uid != old.meta.uid) {
                 self.last_pod_event.remove(&old.meta.name);
+                self.term.doomed.remove(&HostId::Node(old.meta.name.clone()));
             }
         }
         if let Some(new) = &new {
@@ -207,9 +208,12 @@ impl Ledger {
             None => {
                 self.cancel_reservation(&name);
                 self.term.holds.remove(&name);
-                self.term.interrupted.remove(&name);
                 self.term.news.provisioner.new_pods |= standing(&old).is_some();
             }
+        }
+        if new.is_none() {
+            self.term.doomed.remove(&HostId::Claim(name.clone()));
+            self.term.class_verdicts.remove(&name);
         }
         if standing(&old) != standing(&new) {
             self.supply_changed();

@@ -105,8 +105,8 @@ impl Agenda {
         let mut agenda = Self::default();
         match (&case.order, &case.claim, &case.node) {
             (_, Some(claim), _) if claim.meta.is_deleting() => agenda.terminate(case, progress, settle, now),
-            (_, Some(claim), _) if case.interrupted => {
-                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "its instance was interrupted"));
+            (_, Some(claim), _) if let Some(doom) = case.doom => {
+                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), doom.cause));
             }
             (_, Some(claim), Some(node)) if node.meta.is_deleting() => {
                 agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "its Node was deleted"));
@@ -130,6 +130,12 @@ impl Agenda {
             (Some(order), None, _) => agenda.add("create the claim", Action::Create(order.clone())),
             (None, None, Some(node)) if node.meta.is_deleting() && node.meta.has_finalizer(TERMINATION_FINALIZER) => {
                 agenda.terminate(case, progress, settle, now);
+            }
+            (None, None, Some(node)) if case.doom.is_some() && !node.meta.is_deleting() => {
+                match node.meta.has_finalizer(TERMINATION_FINALIZER) {
+                    true => agenda.add("delete the node", Action::DeleteNode(node.clone())),
+                    false => agenda.add("hold the node", Action::PatchNode(node.clone(), patches::hold(&node.meta))),
+                }
             }
             (None, None, _) => {}
         }

@@ -107,8 +107,8 @@ pub trait Cluster: Send + Sync {
 
     async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError>;
 
-    /// As `delete`, with `gracePeriodSeconds: 0`: how a kubelet confirms that a terminating pod has stopped.
-    async fn delete_at_once(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError>;
+    /// As `delete`, with `gracePeriodSeconds`. It can shorten a terminating pod's time, and 0 removes the pod at once.
+    async fn delete_pod(&self, pod: &ObjectKey, preconditions: &Preconditions, grace: u32) -> Result<(), ClusterError>;
 
     /// A PodDisruptionBudget refuses with status 429.
     async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError>;

@@ -21,6 +21,8 @@ impl Kind {
     pub const VOLUME: Self = Self::v1("", "PersistentVolume", "persistentvolumes");
     pub const VOLUME_CLAIM: Self = Self::v1("", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const STORAGE_CLASS: Self = Self::v1("storage.k8s.io", "StorageClass", "storageclasses");
+    pub const VOLUME_ATTACHMENT: Self = Self::v1("storage.k8s.io", "VolumeAttachment", "volumeattachments");
+    pub const DISRUPTION_BUDGET: Self = Self::v1("policy", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const DAEMON_SET: Self = Self::v1("apps", "DaemonSet", "daemonsets");
     pub const LEASE: Self = Self::v1("coordination.k8s.io", "Lease", "leases");
     pub const NODE_POOL: Self = Self::v1("karpenter.sh", "NodePool", "nodepools");

@@ -135,8 +135,8 @@ impl Cluster for KubeCluster {
         self.call::<Json>(Some(key.kind), request).await.map(drop)
     }
 
-    async fn delete_at_once(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError> {
-        let request = collection_of(pod).delete(&pod.name, &delete_options(preconditions).grace_period(0));
+    async fn delete_pod(&self, pod: &ObjectKey, preconditions: &Preconditions, grace: u32) -> Result<(), ClusterError> {
+        let request = collection_of(pod).delete(&pod.name, &delete_options(preconditions).grace_period(grace));
         self.call::<Json>(Some(pod.kind), request).await.map(drop)
     }
 

@@ -171,7 +171,7 @@ async fn deletions_and_evictions_carry_their_preconditions() {
     assert_eq!(request.line, "DELETE /api/v1/nodes/n");
     assert_eq!(request.body, json!({"preconditions": {"uid": "u1"}}));
 
-    server.cluster.delete_at_once(&pod(), &exactly(None)).await.unwrap();
+    server.cluster.delete_pod(&pod(), &exactly(None), 0).await.unwrap();
     assert_eq!(server.only_request().body, json!({"gracePeriodSeconds": 0, "preconditions": {"uid": "u1"}}));
 
     server.cluster.evict(&pod(), &exactly(Some(9))).await.unwrap();

@@ -17,6 +17,7 @@ pub struct Claim {
     pub startup_taints: Vec<Taint>,
     pub provider_id: Option<Symbol>,
     pub node_name: Option<Symbol>,
+    pub image_id: Option<Symbol>,
     /// Predicted at launch.
     pub capacity: Resources,
     pub allocatable: Resources,

@@ -12,8 +12,10 @@ pub mod condition_types {
     pub const REGISTERED: &str = "Registered";
     pub const INITIALIZED: &str = "Initialized";
     pub const CONSOLIDATABLE: &str = "Consolidatable";
+    pub const DRIFTED: &str = "Drifted";
     pub const DISRUPTION_REASON: &str = "DisruptionReason";
     pub const DRAINED: &str = "Drained";
+    pub const VOLUMES_DETACHED: &str = "VolumesDetached";
     pub const INSTANCE_TERMINATING: &str = "InstanceTerminating";
 }
 

@@ -47,6 +47,7 @@ pub enum Verb {
     DeleteLaunchTemplate,
     CreateFleet,
     DescribeInstances,
+    DescribeInstanceStatus,
     CreateTags,
     TerminateInstance,
     QueueUrl,

@@ -11,7 +11,7 @@ pub const DEPLOYMENT: Kind = Kind::v1("apps", "Deployment", "deployments");
 pub const REPLICA_SET: Kind = Kind::v1("apps", "ReplicaSet", "replicasets");
 pub const STATEFUL_SET: Kind = Kind::v1("apps", "StatefulSet", "statefulsets");
 pub const JOB: Kind = Kind::v1("batch", "Job", "jobs");
-pub const DISRUPTION_BUDGET: Kind = Kind::v1("policy", "PodDisruptionBudget", "poddisruptionbudgets");
+pub const DISRUPTION_BUDGET: Kind = Kind::DISRUPTION_BUDGET;
 pub const PRIORITY_CLASS: Kind = Kind::v1("scheduling.k8s.io", "PriorityClass", "priorityclasses");
 
 const GLOBAL: &[Kind] = &[
@@ -19,6 +19,7 @@ const GLOBAL: &[Kind] = &[
     Kind::NAMESPACE,
     Kind::VOLUME,
     Kind::STORAGE_CLASS,
+    Kind::VOLUME_ATTACHMENT,
     Kind::NODE_POOL,
     Kind::NODE_CLAIM,
     NODE_CLASS,

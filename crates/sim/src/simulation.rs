@@ -83,7 +83,7 @@ impl Tasks {
 pub struct Simulation {
     tasks: Tasks,
     api: ApiServer,
-    account: Account,
+    pub(crate) account: Account,
     faults: Faults,
     random: fastrand::Rng,
     runtime: Runtime,

@@ -35,6 +35,7 @@ pub fn read_claim(json: &str) -> serde_json::Result<Claim> {
         launch_record: annotations().find(|(key, _)| *key == keys::LAUNCH_RECORD).map(|(_, record)| record.clone()),
         class: (&class).into(),
         provider_id: non_empty(status.provider_id),
+        image_id: non_empty(status.image_id),
         node_name: non_empty(status.node_name),
         capacity: read_reported(&status.capacity),
         allocatable: read_reported(&status.allocatable),

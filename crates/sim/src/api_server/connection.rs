@@ -156,9 +156,11 @@ impl Cluster for ClusterConnection {
         self.call_on(Verb::Delete, key, || self.api.delete_object(&self.api.checked(key, preconditions)?, None)).await
     }
 
-    async fn delete_at_once(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {
-        self.call_on(Verb::Delete, pod, || self.api.delete_object(&self.api.checked(pod, preconditions)?, Some(0)))
-            .await
+    async fn delete_pod(&self, pod: &ObjectKey, preconditions: &Preconditions, grace: u32) -> Reply<()> {
+        self.call_on(Verb::Delete, pod, || {
+            self.api.delete_object(&self.api.checked(pod, preconditions)?, Some(grace.into()))
+        })
+        .await
     }
 
     async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {

@@ -85,7 +85,7 @@ impl Kubelets {
             }
             Step::Stop => {
                 let preconditions = Preconditions { uid: uid.clone(), version: None };
-                persist(|| self.cluster.delete_at_once(&key, &preconditions)).await
+                persist(|| self.cluster.delete_pod(&key, &preconditions, 0)).await
             }
         };
         lock(&self.underway).remove(&(uid, step));

@@ -92,7 +92,7 @@ fn only_a_bound_pod_gets_a_grace_period() {
     sim.api().delete(&unbound.key).unwrap();
     sim.api().delete(&bound.key).unwrap();
     assert_eq!(sim.pods().iter().map(|pod| pod.deleted_at).collect::<Vec<_>>(), [Some(sim.now() + 45 * SECOND)]);
-    sim.block_on(cluster.delete_at_once(&bound.key, &Preconditions { uid: bound.uid.clone(), version: None })).unwrap();
+    sim.block_on(cluster.delete_pod(&bound.key, &Preconditions { uid: bound.uid.clone(), version: None }, 0)).unwrap();
     assert!(sim.pods().is_empty());
 }
 
