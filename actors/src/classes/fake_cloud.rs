@@ -141,8 +141,19 @@ impl Cloud for FakeCloud {
             let id = format!("i-{}", account.instances.len());
             reply.instances.push(FleetInstance { id: id.clone(), choice });
             let (capacity_type, image_id, tags) = (request.capacity_type, image_id.clone(), request.tags.clone());
-            let state = InstanceState::Alive;
-            account.instances.push(Instance { id, instance_type, zone, capacity_type, image_id, state, tags });
+            let (state, (launched_at, network, profile)) = (InstanceState::Alive, Default::default());
+            account.instances.push(Instance {
+                id,
+                instance_type,
+                zone,
+                capacity_type,
+                image_id,
+                state,
+                tags,
+                launched_at,
+                network,
+                profile,
+            });
             break;
         }
         account.fleets.insert(request.client_token.clone(), reply.clone());
@@ -182,6 +193,10 @@ impl Cloud for FakeCloud {
     }
 
     async fn describe_security_groups(&self, _: &[Filter]) -> Reply<Vec<SecurityGroup>> {
+        refused("Unexpected")
+    }
+
+    async fn describe_instance_status(&self, _: &[Filter]) -> Reply<Vec<InstanceStatus>> {
         refused("Unexpected")
     }
 

@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use tenon_ec2::wire::{
-    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
-    QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
+    LaunchTemplate, QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
 };
 use tenon_model::{Price, Symbol};
 
@@ -87,6 +87,9 @@ pub trait Cloud: Send + Sync {
 
     /// Terminated instances stay listed for a while, and new ones may not be listed yet.
     async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>>;
+
+    /// Running instances of the whole account: this call cannot filter by tag.
+    async fn describe_instance_status(&self, filters: &[Filter]) -> Reply<Vec<InstanceStatus>>;
 
     async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()>;
 

@@ -8,8 +8,8 @@ use aws_config::timeout::TimeoutConfig;
 use aws_sdk_ec2::types::{LocationType, ResourceType};
 use tenon_actors::ports::{Cloud, NodeClassKind};
 use tenon_ec2::wire::{
-    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
-    QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
+    LaunchTemplate, QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
 };
 use tenon_model::{Price, Symbol};
 
@@ -250,6 +250,16 @@ impl Cloud for AwsCloud {
             Ok(Page::new(instances.filter_map(records::instance), reply.next_token()))
         };
         all_matching(filters, |instance: &Instance| &instance.id, fetch).await
+    }
+
+    async fn describe_instance_status(&self, filters: &[Filter]) -> Reply<Vec<InstanceStatus>> {
+        let fetch = |filters, token| async {
+            let call = self.ec2.describe_instance_status().set_filters(filters);
+            let call = call.max_results(PAGE_SIZE).set_next_token(token);
+            let reply = call.send().await.map_err(failed("DescribeInstanceStatus"))?;
+            Ok(Page::new(reply.instance_statuses().iter().filter_map(records::instance_status), reply.next_token()))
+        };
+        all_matching(filters, |status: &InstanceStatus| &status.id, fetch).await
     }
 
     async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()> {

@@ -1,10 +1,11 @@
 //! The records of AWS's replies as Tenon's values. Any field may be absent; `None` is a record with no identity.
 
+use aws_sdk_ec2::primitives::DateTime;
 use aws_sdk_ec2::types as sdk;
 use jiff::Timestamp;
 use tenon_ec2::wire::{
-    Device, EksCluster, Image, Instance, InstanceProfile, InstanceShape, InstanceState, QueueMessage, SecurityGroup,
-    SpotPrice, Subnet, ZoneOffering,
+    Device, EksCluster, Image, Instance, InstanceProfile, InstanceShape, InstanceState, InstanceStatus, Network,
+    QueueMessage, ScheduledEvent, SecurityGroup, SpotPrice, Subnet, ZoneOffering,
 };
 use tenon_model::{CapacityType, Symbol};
 
@@ -94,7 +95,7 @@ pub(crate) fn spot_price(spot: &sdk::SpotPrice) -> Option<SpotPrice> {
         instance_type: identity(spot.instance_type())?.into(),
         zone: identity(spot.availability_zone())?.into(),
         price: pricing::positive_price(spot.spot_price()?)?,
-        since: spot.timestamp.and_then(|time| Timestamp::from_second(time.secs()).ok()).unwrap_or_default(),
+        since: time(spot.timestamp).unwrap_or_default(),
     })
 }
 
@@ -130,6 +131,8 @@ pub(crate) fn instance(instance: &sdk::Instance) -> Option<Instance> {
     let is_spot =
         identity(instance.spot_instance_request_id()).is_some() || text(instance.instance_lifecycle()) == "spot";
     let tag = |tag: &sdk::Tag| Some((identity(tag.key())?.into(), text(tag.value()).into()));
+    let groups = instance.security_groups().iter().filter_map(|group| identity(group.group_id()));
+    let profile_arn = identity(instance.iam_instance_profile().and_then(sdk::IamInstanceProfile::arn));
     Some(Instance {
         id: identity(instance.instance_id())?.into(),
         instance_type: text(instance.instance_type()).into(),
@@ -142,6 +145,27 @@ pub(crate) fn instance(instance: &sdk::Instance) -> Option<Instance> {
             _ => InstanceState::Alive,
         },
         tags: instance.tags().iter().filter_map(tag).collect(),
+        launched_at: time(instance.launch_time).unwrap_or_default(),
+        network: Network {
+            subnet_id: identity(instance.subnet_id()).map(Into::into),
+            security_group_ids: groups.map(Into::into).collect(),
+        },
+        profile: profile_arn.and_then(|arn| arn.rsplit('/').next()).map(Into::into),
+    })
+}
+
+pub(crate) fn instance_status(status: &sdk::InstanceStatus) -> Option<InstanceStatus> {
+    let checks = [status.instance_status(), status.system_status()].into_iter().flatten();
+    let details = checks.filter(|check| text(check.status()) == "impaired").flat_map(|check| check.details());
+    let failures = details.filter(|detail| text(detail.status()) == "failed");
+    let event = |event: &sdk::InstanceStatusEvent| ScheduledEvent {
+        code: text(event.code()).into(),
+        description: text(event.description()).into(),
+    };
+    Some(InstanceStatus {
+        id: identity(status.instance_id())?.into(),
+        impaired_since: failures.filter_map(|failure| time(failure.impaired_since)).min(),
+        events: status.events().iter().map(event).collect(),
     })
 }
 
@@ -174,6 +198,10 @@ pub(crate) fn text<T: AsRef<str> + ?Sized>(field: Option<&T>) -> &str {
 /// XML gives an empty string for an empty element, which identifies nothing.
 pub(crate) fn identity<T: AsRef<str> + ?Sized>(field: Option<&T>) -> Option<&str> {
     Some(text(field)).filter(|text| !text.is_empty())
+}
+
+fn time(field: Option<DateTime>) -> Option<Timestamp> {
+    Timestamp::from_second(field?.secs()).ok()
 }
 
 fn number(field: Option<i32>) -> i64 {

@@ -1,6 +1,6 @@
 //! What Tenon sends to AWS and reads from it, cut down to the fields that it uses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -221,6 +221,17 @@ pub struct Instance {
     pub image_id: String,
     pub state: InstanceState,
     pub tags: Tags,
+    pub launched_at: Timestamp,
+    pub network: Network,
+    /// The name of its instance profile.
+    pub profile: Option<String>,
+}
+
+/// Where an instance is attached. EC2 leaves both out once it is going.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Network {
+    pub subnet_id: Option<String>,
+    pub security_group_ids: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -229,6 +240,22 @@ pub enum InstanceState {
     Alive,
     ShuttingDown,
     Terminated,
+}
+
+/// One record of DescribeInstanceStatus.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InstanceStatus {
+    pub id: String,
+    /// Since when the instance check or the system check has failed, whichever is longer. The EBS check does not count.
+    pub impaired_since: Option<Timestamp>,
+    pub events: Vec<ScheduledEvent>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ScheduledEvent {
+    /// Such as `instance-retirement`.
+    pub code: String,
+    pub description: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -22,7 +22,7 @@ mod timeline;
 
 pub use api_server::{ApiServer, Change, Object};
 pub use attach::attach;
-pub use cloud::{Instance, Shortage};
+pub use cloud::{Instance, Shortage, StatusCheck};
 pub use control_plane::pods_wanted;
 pub use faults::{Call, Fault, Replica, Verb};
 pub use machines::Machines;

@@ -4,7 +4,7 @@ use tenon_actors::ports::{Cloud, CloudFailure};
 use tenon_aws::AwsCloud;
 use tenon_ec2::wire::{
     BlockDevice, Filter, FleetChoice, FleetError, FleetInstance, FleetOverride, FleetReply, FleetRequest,
-    FleetTemplate, Instance, InstanceState, LaunchTemplate, MetadataOptions, Tags,
+    FleetTemplate, Instance, InstanceState, LaunchTemplate, MetadataOptions, Network, Tags,
 };
 use tenon_model::CapacityType;
 
@@ -308,6 +308,9 @@ fn every_instance_with_an_id_is_listed_and_an_unknown_state_is_alive() {
                  <item><instanceId>i-1</instanceId><instanceType>m5.large</instanceType><imageId>ami-1</imageId>
                    <placement><availabilityZone>us-east-1a</availabilityZone></placement>
                    <spotInstanceRequestId>sir-1</spotInstanceRequestId>
+                   <launchTime>2026-08-01T10:00:00.000Z</launchTime><subnetId>subnet-1</subnetId>
+                   <groupSet><item><groupId>sg-2</groupId></item><item><groupId>sg-1</groupId></item><item/></groupSet>
+                   <iamInstanceProfile><arn>arn:aws:iam::1:instance-profile/a/b/demo_1</arn></iamInstanceProfile>
                    <instanceState><name>shutting-down</name></instanceState>
                    <tagSet><item><key>karpenter.sh/nodepool</key><value>default</value></item><item/></tagSet></item>
                  <item><instanceId>i-2</instanceId><instanceState><name>terminated</name></instanceState></item>
@@ -328,6 +331,12 @@ fn every_instance_with_an_id_is_listed_and_an_unknown_state_is_alive() {
             image_id: "ami-1".into(),
             state: InstanceState::ShuttingDown,
             tags: tags(),
+            launched_at: "2026-08-01T10:00:00Z".parse().unwrap(),
+            network: Network {
+                subnet_id: Some("subnet-1".into()),
+                security_group_ids: ["sg-1".into(), "sg-2".into()].into(),
+            },
+            profile: Some("demo_1".into()),
         };
         assert_eq!(instances[0], full);
         let rest: Vec<_> = instances[1..].iter().map(|instance| (instance.id.as_str(), instance.state)).collect();

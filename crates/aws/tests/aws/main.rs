@@ -12,3 +12,4 @@ mod prices;
 mod queue;
 mod scenario;
 mod server;
+mod status_checks;

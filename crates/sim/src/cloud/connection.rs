@@ -8,8 +8,8 @@ use tenon_actors::ports::{Cloud, NodeClassKind};
 use tenon_api::EC2NodeClass;
 use tenon_ec2::catalogue::REGION;
 use tenon_ec2::wire::{
-    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, LaunchTemplate,
-    QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
+    LaunchTemplate, QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
 };
 use tenon_model::{CapacityType, Price, Symbol};
 
@@ -61,28 +61,41 @@ impl Cloud for CloudConnection {
     }
 
     async fn describe_instance_types(&self) -> Reply<Vec<InstanceShape>> {
-        self.call(Verb::DescribeInstanceTypes, "", |_| Ok(MARKET.shapes.values().cloned().collect())).await
+        let shapes = MARKET.shapes.values();
+        self.call(Verb::DescribeInstanceTypes, "", |state| {
+            Ok(shapes.filter(|one| state.sells(&one.name)).cloned().collect())
+        })
+        .await
     }
 
     async fn describe_offerings(&self) -> Reply<Vec<ZoneOffering>> {
-        self.call(Verb::DescribeOfferings, "", |_| Ok(MARKET.offerings.clone())).await
+        let offerings = MARKET.offerings.iter();
+        self.call(Verb::DescribeOfferings, "", |state| {
+            Ok(offerings.filter(|one| state.sells(&one.instance_type)).cloned().collect())
+        })
+        .await
     }
 
     async fn on_demand_prices(&self) -> Reply<Vec<(Symbol, Price)>> {
-        self.call(Verb::OnDemandPrices, "", |_| Ok(MARKET.on_demand.clone())).await
+        let prices = MARKET.on_demand.iter();
+        self.call(Verb::OnDemandPrices, "", |state| Ok(prices.filter(|(name, _)| state.sells(name)).cloned().collect()))
+            .await
     }
 
     async fn spot_prices(&self) -> Reply<Vec<SpotPrice>> {
         let since = self.account.time.now();
-        let spot = MARKET.prices.iter().filter(|((.., capacity_type), _)| *capacity_type == CapacityType::Spot);
-        let prices = spot.map(|((instance_type, zone, _), &price)| SpotPrice {
-            instance_type: instance_type.clone(),
-            zone: zone.clone(),
-            price,
-            since,
-        });
-        let prices = prices.collect();
-        self.call(Verb::SpotPrices, "", |_| Ok(prices)).await
+        let list = |state: &mut State| {
+            let spot =
+                MARKET.prices.iter().filter(|((name, _, how), _)| *how == CapacityType::Spot && state.sells(name));
+            let prices = spot.map(|((instance_type, zone, _), &price)| SpotPrice {
+                instance_type: instance_type.clone(),
+                zone: zone.clone(),
+                price,
+                since,
+            });
+            Ok(prices.collect())
+        };
+        self.call(Verb::SpotPrices, "", list).await
     }
 
     async fn describe_subnets(&self, filters: &[Filter]) -> Reply<Vec<Subnet>> {
@@ -148,14 +161,28 @@ impl Cloud for CloudConnection {
         self.call(Verb::DescribeInstances, "", |state| state.instances.describe(filters, self.account.time.now())).await
     }
 
+    async fn describe_instance_status(&self, filters: &[Filter]) -> Reply<Vec<InstanceStatus>> {
+        let time = &self.account.time;
+        self.call(Verb::DescribeInstanceStatus, "", |state| state.describe_status(filters, time.now())).await
+    }
+
     async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()> {
-        self.call(Verb::CreateTags, instance_id, |state| state.instances.tag(instance_id, tags)).await
+        let tag = |state: &mut State| {
+            state
+                .instances
+                .known(instance_id, self.account.time.now())
+                .map(|instance| instance.tags.extend(tags.clone()))
+        };
+        self.call(Verb::CreateTags, instance_id, tag).await
     }
 
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()> {
-        let time = &self.account.time;
-        self.call(Verb::TerminateInstance, instance_id, |state| state.instances.terminate(instance_id, time.now()))
-            .await
+        let terminate = |state: &mut State| {
+            let now = self.account.time.now();
+            state.instances.known(instance_id, now)?;
+            state.instances.terminate(instance_id, now)
+        };
+        self.call(Verb::TerminateInstance, instance_id, terminate).await
     }
 
     async fn queue_url(&self, name: &str) -> Reply<String> {

@@ -17,14 +17,18 @@ pub(crate) struct Discovery {
     /// Subnets that were asked for by id. They take the zones in turn.
     named_subnets: Vec<String>,
     images: BTreeMap<String, Image>,
+    /// How often each kind has been replaced. What is not asked for by id then gets new ids.
+    pub(super) subnet_edition: u32,
+    pub(super) group_edition: u32,
+    pub(super) image_edition: u32,
 }
 
 fn values<'a>(filters: &'a [Filter], name: &str) -> Option<&'a [String]> {
     filters.iter().find(|filter| filter.name == name).map(|filter| filter.values.as_slice())
 }
 
-fn id(prefix: &str, name: &str) -> String {
-    format!("{prefix}-0{:016x}", digest(name))
+fn id(prefix: &str, edition: u32, name: &str) -> String {
+    format!("{prefix}-{edition:x}{:016x}", digest(name))
 }
 
 fn image(id: String, name: &str, architecture: &str) -> Image {
@@ -60,7 +64,7 @@ impl Discovery {
             free_addresses: 65_000,
         };
         let Some(ids) = values(&filters, "subnet-id") else {
-            return ZONES.into_iter().map(|zone| subnet(id("subnet", zone.0), zone)).collect();
+            return ZONES.into_iter().map(|zone| subnet(id("subnet", self.subnet_edition, zone.0), zone)).collect();
         };
         for id in ids {
             if !self.named_subnets.contains(id) {
@@ -73,7 +77,7 @@ impl Discovery {
 
     pub(super) fn security_groups(&self, filters: &[Filter]) -> Vec<SecurityGroup> {
         let Some(filters) = self.satisfiable(filters) else { return Vec::new() };
-        let named = |name: &str| SecurityGroup { id: id("sg", name), name: name.to_owned() };
+        let named = |name: &str| SecurityGroup { id: id("sg", self.group_edition, name), name: name.to_owned() };
         match (values(&filters, "group-id"), values(&filters, "group-name")) {
             (Some(ids), _) => ids.iter().map(|id| SecurityGroup { id: id.clone(), name: id.clone() }).collect(),
             (None, Some(names)) => names.iter().map(|name| named(name)).collect(),
@@ -104,7 +108,7 @@ impl Discovery {
     }
 
     fn register(&mut self, name: &str, architecture: &str) -> Image {
-        let id = id("ami", &format!("{name}/{architecture}"));
+        let id = id("ami", self.image_edition, &format!("{name}/{architecture}"));
         self.images.entry(id.clone()).or_insert_with(|| image(id, name, architecture)).clone()
     }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tenon_actors::ports::CloudError;
 use tenon_ec2::wire::{
     self, Filter, FleetChoice, FleetError, FleetInstance, FleetOverride, FleetReply, FleetRequest, InstanceShape,
-    InstanceState, LaunchTemplate, Tags,
+    InstanceState, LaunchTemplate, Network, Tags,
 };
 use tenon_model::{CapacityType, Price, Symbol, after};
 
@@ -62,7 +63,7 @@ impl Instance {
     }
 
     /// As DescribeInstances shows it, with the name of its state, for as long as it does.
-    fn described(&self, now: Timestamp) -> Option<(wire::Instance, &'static str)> {
+    fn described(&self, subnet_id: Option<String>, now: Timestamp) -> Option<(wire::Instance, &'static str)> {
         let (state, name) = match self.stopped_at.map(|at| after(at, self.machines.shutdown_time)) {
             None if now < after(self.launched_at, self.machines.boot_time) => (InstanceState::Alive, "pending"),
             None => (InstanceState::Alive, "running"),
@@ -70,9 +71,30 @@ impl Instance {
             Some(end) if now < after(end, LISTED_AFTER_TERMINATION) => (InstanceState::Terminated, "terminated"),
             Some(_) => return None,
         };
-        let Self { id, instance_type, zone, capacity_type, image_id, tags, .. } = self.clone();
-        Some((wire::Instance { id, instance_type, zone, capacity_type, image_id, state, tags }, name))
+        let Self { id, instance_type, zone, capacity_type, image_id, tags, launched_at, template, .. } = self.clone();
+        let security_group_ids = template.iter().flat_map(|template| template.security_group_ids.clone()).collect();
+        let network = Network { subnet_id, security_group_ids };
+        let profile = template.map(|template| template.instance_profile.clone());
+        Some((
+            wire::Instance {
+                id,
+                instance_type,
+                zone,
+                capacity_type,
+                image_id,
+                state,
+                tags,
+                launched_at,
+                network,
+                profile,
+            },
+            name,
+        ))
     }
+}
+
+fn not_found(id: &str) -> CloudError {
+    refused("InvalidInstanceID.NotFound", format!("there is no instance {id}"))
 }
 
 pub(crate) struct Instances {
@@ -82,14 +104,27 @@ pub(crate) struct Instances {
     pub shortages: Vec<Shortage>,
     /// An instance as it is launched, and again as it is told to terminate.
     pub changes: Feed<Instance>,
+    /// For this long after its launch, the API knows nothing of an instance.
+    pub(super) listing_lag: Duration,
+    /// By instance id. That of a recovered instance is not known.
+    subnets: BTreeMap<String, String>,
     fleets: BTreeMap<String, (FleetRequest, FleetReply)>,
     random: fastrand::Rng,
 }
 
 impl Instances {
     pub fn new(seed: u64) -> Self {
-        let (all, templates, shortages, changes, fleets) = Default::default();
-        Self { all, templates, shortages, changes, fleets, random: fastrand::Rng::with_seed(seed) }
+        let (all, templates, shortages, changes, listing_lag, subnets, fleets) = Default::default();
+        Self {
+            all,
+            templates,
+            shortages,
+            changes,
+            listing_lag,
+            subnets,
+            fleets,
+            random: fastrand::Rng::with_seed(seed),
+        }
     }
 
     pub(super) fn describe_templates(&self, filters: &[Filter]) -> Reply<Vec<String>> {
@@ -128,11 +163,12 @@ impl Instances {
         let mut found = Vec::new();
         // Most calls name an instance, and describing all the others first would take the square of the fleet.
         let by_id: Vec<_> = filters.iter().filter(|filter| filter.name == "instance-id").cloned().collect();
-        for instance in self.all.values() {
+        for instance in self.listed(now) {
             if !passes(&by_id, &instance.tags, |_| Some(&instance.id))? {
                 continue;
             }
-            let Some((described, state)) = instance.described(now) else { continue };
+            let subnet_id = self.subnets.get(&instance.id).cloned();
+            let Some((described, state)) = instance.described(subnet_id, now) else { continue };
             let attribute = |filter: &str| match filter {
                 "instance-id" => Some(instance.id.as_str()),
                 "client-token" => Some(instance.client_token.as_str()),
@@ -146,8 +182,14 @@ impl Instances {
         Ok(found)
     }
 
-    pub(super) fn tag(&mut self, id: &str, tags: &Tags) -> Reply<()> {
-        self.with_id(id).map(|instance| instance.tags.extend(tags.clone()))
+    pub(super) fn listed(&self, now: Timestamp) -> impl Iterator<Item = &Instance> {
+        self.all.values().filter(move |instance| now >= after(instance.launched_at, self.listing_lag))
+    }
+
+    /// The instance, if the API has heard of it yet.
+    pub(super) fn known(&mut self, id: &str, now: Timestamp) -> Reply<&mut Instance> {
+        let lag = self.listing_lag;
+        Some(self.with_id(id)?).filter(|instance| now >= after(instance.launched_at, lag)).ok_or_else(|| not_found(id))
     }
 
     pub fn terminate(&mut self, id: &str, now: Timestamp) -> Reply<()> {
@@ -160,9 +202,9 @@ impl Instances {
         Ok(())
     }
 
-    fn with_id(&mut self, id: &str) -> Reply<&mut Instance> {
+    pub(super) fn with_id(&mut self, id: &str) -> Reply<&mut Instance> {
         let instance = self.all.values_mut().find(|instance| instance.id == id);
-        instance.ok_or_else(|| refused("InvalidInstanceID.NotFound", format!("there is no instance {id}")))
+        instance.ok_or_else(|| not_found(id))
     }
 
     fn is_short(&self, offer: &FleetOverride, capacity_type: CapacityType) -> bool {
@@ -173,7 +215,16 @@ impl Instances {
         })
     }
 
-    fn free_node_name(&mut self) -> Symbol {
+    pub(super) fn new_id(&mut self) -> String {
+        format!("i-0{:016x}", self.random.u64(..))
+    }
+
+    pub(super) fn start(&mut self, instance: Instance) {
+        self.changes.publish(&instance);
+        self.all.insert(instance.node_name.clone(), instance);
+    }
+
+    pub(super) fn free_node_name(&mut self) -> Symbol {
         loop {
             let [a, b, c] = [(); 3].map(|()| self.random.u8(1..255));
             let name = Symbol::from(format!("ip-10-{a}-{b}-{c}.ec2.internal"));
@@ -222,10 +273,10 @@ impl State {
             let FleetOverride { instance_type, subnet_id, zone } = offer.clone();
             let choice = FleetChoice {
                 instance_type: Some(instance_type.clone()),
-                subnet_id: Some(subnet_id),
+                subnet_id: Some(subnet_id.clone()),
                 zone: Some(zone.clone()),
             };
-            let refusal = match price.and(MARKET.shapes.get(&instance_type)) {
+            let refusal = match price.and(MARKET.shapes.get(&instance_type)).filter(|shape| self.sells(&shape.name)) {
                 None => Some(("Unsupported", "is not sold that way in")),
                 Some(shape) if !self.discovery.runs_on(image_id, &shape.architecture) => {
                     Some(("InvalidParameterValue", "has another architecture than its image in"))
@@ -244,7 +295,7 @@ impl State {
                 continue;
             }
             let instance = Instance {
-                id: format!("i-0{:016x}", self.instances.random.u64(..)),
+                id: self.instances.new_id(),
                 instance_type,
                 zone,
                 capacity_type: request.capacity_type,
@@ -258,8 +309,8 @@ impl State {
                 machines: self.machines.clone(),
             };
             reply.instances.push(FleetInstance { id: instance.id.clone(), choice });
-            self.instances.changes.publish(&instance);
-            self.instances.all.insert(instance.node_name.clone(), instance);
+            self.instances.subnets.insert(instance.id.clone(), subnet_id);
+            self.instances.start(instance);
             break;
         }
         Ok(reply)

@@ -1,13 +1,15 @@
 //! One AWS account that sells the built-in catalogue.
 
 mod connection;
+mod controls;
 mod discovery;
 mod filters;
+mod health;
 mod instances;
 mod profiles;
 mod queue;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use tenon_actors::ports::{CloudError, CloudFailure};
@@ -18,6 +20,8 @@ use tokio::sync::Notify;
 
 pub(crate) use self::connection::CloudConnection;
 use self::discovery::Discovery;
+use self::health::Health;
+pub use self::health::StatusCheck;
 use self::instances::Instances;
 pub use self::instances::{Instance, Shortage};
 use self::profiles::Profiles;
@@ -67,7 +71,17 @@ pub(crate) struct State {
     pub instances: Instances,
     pub profiles: Profiles,
     pub queue: Queue,
+    /// By instance id.
+    health: BTreeMap<String, Health>,
+    /// `None` sells the whole catalogue.
+    types_on_sale: Option<BTreeSet<Symbol>>,
     open: bool,
+}
+
+impl State {
+    fn sells(&self, instance_type: &Symbol) -> bool {
+        self.types_on_sale.as_ref().is_none_or(|types| types.contains(instance_type))
+    }
 }
 
 #[derive(Clone)]
@@ -81,8 +95,9 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn new(cluster_name: &str, time: Time, machines: Machines, seed: u64) -> Self {
-        let (discovery, profiles, queue) = Default::default();
-        let state = State { machines, discovery, instances: Instances::new(seed), profiles, queue, open: false };
+        let (discovery, profiles, queue, health, types_on_sale) = Default::default();
+        let instances = Instances::new(seed);
+        let state = State { machines, discovery, instances, profiles, queue, health, types_on_sale, open: false };
         Self { state: Arc::new(Mutex::new(state)), changed: Arc::default(), cluster_name: cluster_name.into(), time }
     }
 
