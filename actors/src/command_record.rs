@@ -1,14 +1,27 @@
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tenon_model::{DisruptionReason, Node, Symbol, keys};
+use tenon_model::{DisruptionReason, Node, Symbol, Uid, keys};
 
-/// The durable record of a voluntary disruption: the JSON in a Node's `tenon/command` annotation.
+/// The durable record of a voluntary disruption: the JSON in the `tenon/command` annotation of each of its Nodes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct CommandRecord {
     #[serde(rename = "v")]
-    format: u32,
+    pub(crate) format: u32,
     pub id: Symbol,
     pub reason: DisruptionReason,
     pub phase: Phase,
+    /// Of the leader that last wrote it. Each leader's is higher than those before.
+    pub epoch: u64,
+    /// Every Node of the command.
+    pub nodes: Vec<Uid>,
+    /// The claims that are launched for their pods.
+    pub replacements: Vec<Symbol>,
+    /// The drain begins by then, or never.
+    pub deadline: Timestamp,
+    /// A claim's `terminationGracePeriod` runs from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draining_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,16 +29,14 @@ pub struct CommandRecord {
 pub enum Phase {
     /// Tainted, and still free to return to service.
     Fenced,
+    /// Out of load balancers, and its pods are being evicted. It can still return to service.
+    Draining,
     /// Verified. Whoever reads this deletes the claim.
     Committed,
 }
 
 impl CommandRecord {
-    const FORMAT: u32 = 1;
-
-    pub fn new(id: Symbol, reason: DisruptionReason, phase: Phase) -> Self {
-        Self { format: Self::FORMAT, id, reason, phase }
-    }
+    pub(crate) const FORMAT: u32 = 1;
 
     /// A record is void once someone lifts the taint. So is one that this release cannot read: aborting is safe.
     pub fn of(node: &Node) -> Option<Self> {
@@ -49,7 +60,10 @@ mod tests {
 
     use super::*;
 
-    const STORED: &str = r#"{"v":1,"id":"k3x9","reason":"Empty","phase":"committed"}"#;
+    const STORED: &str = concat!(
+        r#"{"v":1,"id":"k3x9","reason":"Drifted","phase":"draining","epoch":7,"nodes":["u1"],"replacements":["pool-b2"],"#,
+        r#""deadline":"1970-01-01T00:15:00Z","drainingSince":"1970-01-01T00:01:00Z"}"#,
+    );
 
     fn node(record: &str, taints: Vec<Taint>) -> Node {
         Node { command_record: Some(record.to_owned()), taints, ..Node::default() }
@@ -57,7 +71,17 @@ mod tests {
 
     #[test]
     fn the_stored_format_is_stable() {
-        let record = CommandRecord::new("k3x9".into(), DisruptionReason::Empty, Phase::Committed);
+        let record = CommandRecord {
+            format: CommandRecord::FORMAT,
+            id: "k3x9".into(),
+            reason: DisruptionReason::Drifted,
+            phase: Phase::Draining,
+            epoch: 7,
+            nodes: vec!["u1".into()],
+            replacements: vec!["pool-b2".into()],
+            deadline: Timestamp::constant(900, 0),
+            draining_since: Some(Timestamp::constant(60, 0)),
+        };
         assert_eq!(record.encode(), STORED);
         assert_eq!(CommandRecord::of(&node(STORED, vec![Taint::disrupted()])), Some(record));
     }

@@ -2,11 +2,14 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use prometheus_client::registry::Registry;
+use tenon_model::Version;
 use tokio::sync::watch;
 use tracing::warn;
 
+use crate::guard::guard;
 use crate::launcher::{self, Shortages};
 use crate::lease::Election;
 use crate::ledger::{Ledger, LedgerActor, LedgerHandle};
@@ -72,7 +75,7 @@ impl Controller {
             let _ = unlisted.subscribe().wait_for(|count| *count == Some(0)).await;
             match &election {
                 Some(election) => take_turns(&services, election).await,
-                None => lead(&services).await,
+                None => lead_unelected(&services).await,
             }
         };
         tokio::select! {
@@ -91,26 +94,50 @@ impl Controller {
 
 async fn take_turns(services: &Services, election: &Election<'_>) {
     loop {
-        election.acquire().await;
+        let lease = election.acquire().await;
         {
-            let mut term = Box::pin(lead(services));
+            let mut term = Box::pin(lead(services, lease));
             let mut holding = pin!(election.hold(async || services.ledger.ping().await));
             // No actor takes a step unless the lease is good at that moment.
             poll_fn(|context| match holding.as_mut().poll(context) {
-                Poll::Pending if election.is_leader() => term.as_mut().poll(context),
+                Poll::Pending if election.is_leader() || !guard("lease-checked-each-step") => {
+                    term.as_mut().poll(context)
+                }
                 _ => Poll::Ready(()),
             })
             .await;
         }
+        election.resign();
         warn!("lost the lease, so standing by");
         services.ledger.end_term().await;
     }
 }
 
+/// Two replicas that elect no leader depose each other, so each gives the other time to finish or to be stopped.
+async fn lead_unelected(services: &Services) {
+    loop {
+        lead(services, Version::default()).await;
+        warn!("another replica is acting, and leader election is off");
+        services.ledger.end_term().await;
+        tokio::time::sleep(Duration::from_secs(60)).await;
+    }
+}
+
+/// One term, which ends when a later leader is seen.
+async fn lead(services: &Services, lease: Version) {
+    if guard("catch-up") {
+        feeds::catch_up(services).await;
+    }
+    services.ledger.begin_term(lease).await;
+    tokio::select! {
+        biased;
+        () = services.ledger.deposal() => {}
+        () = act(services) => {}
+    }
+}
+
 /// The actors that act. They start afresh from what is stored, and stop the moment that this future is dropped.
-async fn lead(services: &Services) {
-    feeds::catch_up(services).await;
-    services.ledger.begin_term().await;
+async fn act(services: &Services) {
     let (launcher, classes) = launcher::start(services);
     futures::join!(
         interruption::run(services),

@@ -67,7 +67,8 @@ impl<'a> Election<'a> {
         self.clock.now() < self.valid_until.get()
     }
 
-    pub async fn acquire(&self) {
+    /// Returns the version at which it took the Lease.
+    pub async fn acquire(&self) -> Version {
         // Another's lease runs from when this replica last saw it change.
         let mut last_change: Option<(Spec, Timestamp)> = None;
         while !self.is_leader() {
@@ -94,6 +95,12 @@ impl<'a> Election<'a> {
             }
         }
         info!(identity = self.identity, "leading");
+        self.written.get().unwrap_or_default()
+    }
+
+    /// Stops relying on the Lease until it has been read again.
+    pub fn resign(&self) {
+        self.valid_until.set(Timestamp::MIN);
     }
 
     /// Renews for as long as `healthy` answers, and returns when the lease can no longer be relied on.

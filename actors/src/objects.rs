@@ -1,14 +1,15 @@
 //! Consistent reads and conditional writes of single objects. Every reply goes to the ledger, ahead of the watch.
 
 use serde_json::{Value, json};
-use tenon_model::{Claim, Meta, Node, Pod, Pool, Symbol};
+use tenon_model::{Claim, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol};
 
+use crate::guard::guard;
 use crate::ledger::Observation;
 use crate::ports::{ClusterError, Json, Kind, ObjectKey, Part, Preconditions};
 use crate::services::Services;
 use crate::watch::list_each;
 
-/// A cluster-wide object that Tenon writes.
+/// A cluster-wide object that Tenon reads or writes by name.
 pub(crate) trait Stored: Clone + Into<Observation> {
     const KIND: Kind;
 
@@ -71,6 +72,22 @@ impl Stored for Pool {
     }
 }
 
+impl Stored for Namespace {
+    const KIND: Kind = Kind::NAMESPACE;
+
+    fn read(json: &str) -> serde_json::Result<Self> {
+        tenon_api::builtin::namespace(json)
+    }
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn missing(&self) -> Option<Observation> {
+        None
+    }
+}
+
 fn unreadable(kind: Kind, error: &serde_json::Error) -> ClusterError {
     ClusterError::Unavailable(format!("a {} is unreadable: {error}", kind.name))
 }
@@ -94,22 +111,27 @@ impl Services {
         }
     }
 
-    /// Brings the ledger up to date with an object that is known to have changed.
-    async fn refresh<T: Stored>(&self, stale: &T) {
-        if let (Err(ClusterError::NotFound), Some(missing)) = (self.get::<T>(&stale.meta().name).await, stale.missing())
-        {
-            self.ledger.observe(missing).await;
+    /// Brings the ledger up to date with an object that may have changed. `None` if it is gone.
+    pub async fn refresh<T: Stored>(&self, stale: &T) -> Result<Option<T>, ClusterError> {
+        match self.get::<T>(&stale.meta().name).await {
+            Err(ClusterError::NotFound) => {
+                if let Some(missing) = stale.missing() {
+                    self.ledger.observe(missing).await;
+                }
+                Ok(None)
+            }
+            found => found.map(Some),
         }
     }
 
     /// Applies to this version of the object only, unless the patch names a version itself.
     pub async fn patch<T: Stored>(&self, object: &T, part: Part, mut patch: Value) -> Result<T, ClusterError> {
-        if patch["metadata"]["resourceVersion"].is_null() {
+        if patch["metadata"]["resourceVersion"].is_null() && guard("conditional-writes") {
             patch["metadata"]["resourceVersion"] = json!(object.meta().version);
         }
         let written = self.take_in(self.cluster.patch(&object.key(), part, &patch).await).await;
         if matches!(written, Err(ClusterError::Conflict | ClusterError::NotFound)) {
-            self.refresh(object).await;
+            self.refresh(object).await.ok();
         }
         written
     }
@@ -118,15 +140,29 @@ impl Services {
     pub async fn delete<T: Stored>(&self, object: &T) -> Result<(), ClusterError> {
         let judged = Preconditions { uid: object.meta().uid.clone(), version: Some(object.meta().version) };
         let deleted = self.cluster.delete(&object.key(), &judged).await;
-        self.refresh(object).await;
+        self.refresh(object).await.ok();
         deleted
     }
 
-    /// Fails if any of the pods is unreadable, since that one might be protected.
+    /// Fails if any of them is unreadable, since that one might protect a pod.
+    async fn list_where<T>(
+        &self,
+        kind: Kind,
+        fields: Vec<(&'static str, String)>,
+        read: fn(&str) -> serde_json::Result<T>,
+    ) -> Result<Vec<T>, ClusterError> {
+        let mut objects = Vec::new();
+        list_each(&*self.cluster, kind, fields, |json| objects.push(read(json.get()))).await?;
+        objects.into_iter().map(|object| object.map_err(|error| unreadable(kind, &error))).collect()
+    }
+
     pub async fn pods_where(&self, fields: Vec<(&'static str, String)>) -> Result<Vec<Pod>, ClusterError> {
-        let mut pods = Vec::new();
-        list_each(&*self.cluster, Kind::POD, fields, |json| pods.push(tenon_api::builtin::pod(json.get()))).await?;
-        pods.into_iter().map(|pod| pod.map_err(|error| unreadable(Kind::POD, &error))).collect()
+        self.list_where(Kind::POD, fields, tenon_api::builtin::pod).await
+    }
+
+    pub async fn pod_budgets_in(&self, namespace: &str) -> Result<Vec<PodBudget>, ClusterError> {
+        let fields = vec![("metadata.namespace", namespace.to_owned())];
+        self.list_where(Kind::DISRUPTION_BUDGET, fields, tenon_api::builtin::pod_budget).await
     }
 
     pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, ClusterError> {

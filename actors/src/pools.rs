@@ -1,4 +1,4 @@
-//! Keeps each NodePool's status true: whether it is Ready, and what it has launched.
+//! Keeps each NodePool's status and hash annotations true.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use crate::shell::Machine;
 const PAUSE: Duration = Duration::from_secs(1);
 const RETRY: Backoff = Backoff::seconds(1, 60);
 
-type Write = (Arc<Pool>, Value);
+type Write = (Arc<Pool>, Part, Value);
 
 enum Event {
     Reported(Vec<PoolReport>),
@@ -57,12 +57,12 @@ pub(crate) async fn run(services: &Services) {
 }
 
 /// Gives the write back if it is worth another try. After a conflict, a new report is on its way.
-async fn write(services: &Services, (pool, patch): Write) -> Option<Write> {
-    match services.patch(&*pool, Part::Status, patch.clone()).await {
+async fn write(services: &Services, (pool, part, patch): Write) -> Option<Write> {
+    match services.patch(&*pool, part, patch.clone()).await {
         Ok(_) | Err(ClusterError::Conflict | ClusterError::NotFound) => None,
         Err(error) => {
-            warn!(pool = %pool.meta.name, %error, "cannot write a pool's status");
-            Some((pool, patch))
+            warn!(pool = %pool.meta.name, %error, "cannot write a pool");
+            Some((pool, part, patch))
         }
     }
 }
@@ -74,8 +74,7 @@ impl Machine for Pools {
     fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
             Event::Reported(reports) => {
-                self.due =
-                    reports.iter().filter_map(|report| Some((report.pool.clone(), status(report, now)?))).collect();
+                self.due = reports.iter().filter_map(|report| next_write(report, now)).collect();
                 self.listen_at = Some(after(now, PAUSE));
             }
             Event::Written { failed } if failed.is_empty() => (self.writing, self.failures) = (false, 0),
@@ -102,6 +101,17 @@ impl Machine for Pools {
     }
 }
 
+/// One at a time, since each is conditional. Its reply brings the next report.
+fn next_write(report: &PoolReport, now: Timestamp) -> Option<Write> {
+    let pool = report.pool.clone();
+    if let Some(patch) = status(report, now) {
+        return Some((pool, Part::Status, patch));
+    }
+    let is_due = report.is_restamped && pool.problem.is_none() && pool.hash() != pool.reported_hash;
+    let patch = is_due.then(|| json!({ "metadata": { "annotations": pool.hash() } }))?;
+    Some((pool, Part::Main, patch))
+}
+
 /// Why the pool's class cannot be launched from.
 fn class_problem(report: &PoolReport) -> Option<(&str, String)> {
     let name = format!("{} {}", report.pool.class.kind, report.pool.class.name);
@@ -118,7 +128,7 @@ fn class_problem(report: &PoolReport) -> Option<(&str, String)> {
 
 /// The patch for a status that is out of date.
 fn status(report: &PoolReport, now: Timestamp) -> Option<Value> {
-    let PoolReport { pool, class, in_use } = report;
+    let PoolReport { pool, class, in_use, .. } = report;
     let (mut conditions, generation) = (pool.conditions.clone(), pool.meta.generation);
     let invalid = pool.problem.clone().map(|problem| ("NodePoolValidationFailed", problem));
     for (kind, problem) in [(VALIDATION_SUCCEEDED, invalid), (NODE_CLASS_READY, class_problem(report))] {

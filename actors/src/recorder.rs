@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tracing::debug;
 
 use crate::Clock;
+use crate::ledger::Target;
 use crate::ports::{Cluster, Kind, ObjectKey};
 
 const QUEUE: usize = 1000;
@@ -71,12 +72,20 @@ impl Recorder {
         self.publish(about, "Warning", reason, message.into());
     }
 
+    /// On both the Node and its claim.
+    pub fn normal_on_both(&self, Target { claim, node }: &Target, reason: &str, message: &str) {
+        self.normal(About::object(Kind::NODE, &node.meta), reason, message);
+        self.normal(About::object(Kind::NODE_CLAIM, &claim.meta), reason, message);
+    }
+
     fn publish(&self, about: About, severity: &'static str, reason: &str, mut message: String) {
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
         // Thousands of pods must not crowd out the few events about nodes.
         let (share_of_queue, mute_seconds) = match reason {
             "Nominated" => (QUEUE / 20, 120),
             "FailedScheduling" => (QUEUE / 2, 300),
+            "Unconsolidatable" => (QUEUE / 4, 900),
+            "DisruptionBlocked" => (QUEUE / 2, 120),
             _ => (QUEUE, 120),
         };
         let (now, repeat) = (self.clock.now(), (about.uid.clone(), reason.to_owned(), message.clone()));

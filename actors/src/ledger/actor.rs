@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Symbol, Uid, after};
-use tenon_planner::HostId;
+use tenon_model::{Catalog, ClassRef, Symbol, Uid, Version, after};
+use tenon_planner::{HostId, Plan};
 
 use super::{
-    Blocker, Case, ClaimOrder, ClassVerdict, Demand, Doom, EmptyNode, Grant, Holding, Impact, Ledger, Observation,
-    Outlook, PoolReport, Proposal, Refusal, Verification,
+    Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
+    Ledger, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey, Verdict,
 };
 use crate::mailbox::Reply;
 use crate::shell::Machine;
@@ -21,7 +21,8 @@ use crate::shell::Machine;
 pub(crate) enum Message {
     Observe(Box<Observation>),
     Ping(Reply<()>),
-    BeginTerm,
+    BeginTerm(Version),
+    AwaitDeposal(Reply<()>),
     EndTerm,
     OfferCatalog(ClassRef, Option<(i64, Arc<Catalog>)>),
     ClaimsOfClass(ClassRef, Reply<Vec<Symbol>>),
@@ -36,22 +37,26 @@ pub(crate) enum Message {
     Outlook(Reply<Option<Outlook>>),
     Propose(Arc<Proposal>, Reply<Result<Vec<Arc<ClaimOrder>>, Refusal>>),
 
-    AwaitEmptyNodes(Reply<Vec<EmptyNode>>),
-    RequestRemovals(Vec<Symbol>, usize, Reply<Vec<Result<Grant, Blocker>>>),
-    Commit(Grant, Box<Verification>, Reply<Result<(), Blocker>>),
-    Abort(Grant),
+    AwaitSurvey(Reply<Survey>),
+    Search(BTreeSet<HostId>, Reply<Option<Search>>),
+    Request(Arc<Request>, Reply<Vec<Result<Granted, Blocker>>>),
+    AwaitBulletins(Reply<Vec<Bulletin>>),
+    Judge(Grant, Arc<Findings>, Option<Plan>, Reply<(Grant, Verdict)>),
+    EndRound(Grant, RoundOutcome),
 
     AwaitChangedHosts(Reply<BTreeSet<HostId>>),
     Case(HostId, Reply<Option<Case>>),
     CancelOrder(Symbol),
-    EndCommand { claim: Symbol, command: Symbol },
+    EndWrite(Symbol, Box<Intent>),
 }
 
 #[derive(Default)]
 struct Listeners {
     lifecycle: Option<Reply<BTreeSet<HostId>>>,
     provisioner: Option<Reply<Demand>>,
-    disruption: Option<Reply<Vec<EmptyNode>>>,
+    survey: Option<Reply<Survey>>,
+    bulletins: Option<Reply<Vec<Bulletin>>>,
+    deposal: Option<Reply<()>>,
     pools: Option<Reply<Vec<PoolReport>>>,
 }
 
@@ -59,14 +64,38 @@ pub(crate) struct LedgerActor {
     ledger: Ledger,
     listeners: Listeners,
     next_survey: Timestamp,
+    last_review: Timestamp,
+    next_review: Option<Timestamp>,
 }
 
 impl LedgerActor {
-    /// A node can become empty with no event, when a protection runs out or a stuck pod is given up.
-    const SURVEY_AT_LEAST_EVERY: Duration = Duration::from_secs(30);
+    /// Time alone ends a protection, gives up a stuck pod, and opens or closes a budget's window.
+    const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
+    /// A review reads every open command, and a busy cluster changes thousands of times a second.
+    const REVIEW_PAUSE: Duration = Duration::from_millis(20);
 
     pub fn new(ledger: Ledger) -> Self {
-        Self { ledger, listeners: Listeners::default(), next_survey: Timestamp::MIN }
+        let long_ago = Timestamp::MIN;
+        Self {
+            ledger,
+            listeners: Listeners::default(),
+            next_survey: long_ago,
+            last_review: long_ago,
+            next_review: None,
+        }
+    }
+
+    fn review_commands(&mut self, now: Timestamp) -> Option<Timestamp> {
+        if take(&mut self.ledger.term.news.commands) && self.ledger.term.commands.any_is_open() {
+            let soon = after(self.last_review, Self::REVIEW_PAUSE);
+            self.next_review = Some(self.next_review.map_or(soon, |planned| planned.min(soon)));
+        }
+        if self.next_review.is_some_and(|time| time <= now) {
+            let wake = self.ledger.review_commands(now);
+            let routine = self.ledger.term.commands.any_is_open().then(|| after(now, Self::LOOK_AT_LEAST_EVERY));
+            (self.last_review, self.next_review) = (now, wake.into_iter().chain(routine).min());
+        }
+        self.next_review
     }
 }
 
@@ -79,7 +108,8 @@ impl Machine for LedgerActor {
         match message {
             Message::Observe(observation) => ledger.observe(*observation, now),
             Message::Ping(reply) => reply.send(()),
-            Message::BeginTerm => ledger.begin_term(),
+            Message::BeginTerm(lease) => ledger.begin_term(lease, now),
+            Message::AwaitDeposal(reply) => listeners.deposal = Some(reply),
             Message::EndTerm => {
                 *listeners = Listeners::default();
                 ledger.end_term();
@@ -94,20 +124,29 @@ impl Machine for LedgerActor {
             Message::AwaitDemand(reply) => listeners.provisioner = Some(reply),
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
             Message::Propose(proposal, reply) => reply.send(ledger.propose(&proposal, now)),
-            Message::AwaitEmptyNodes(reply) => listeners.disruption = Some(reply),
-            Message::RequestRemovals(claims, most, reply) => reply.send(ledger.request_removals(&claims, most, now)),
-            Message::Commit(grant, found, reply) => reply.send(ledger.commit(grant, *found, now)),
-            Message::Abort(grant) => ledger.abort(grant),
+            Message::AwaitSurvey(reply) => listeners.survey = Some(reply),
+            Message::Search(skip, reply) => reply.send(ledger.search(&skip, now)),
+            Message::Request(request, reply) => reply.send(ledger.request(&request, now)),
+            Message::AwaitBulletins(reply) => listeners.bulletins = Some(reply),
+            Message::Judge(grant, found, rehearsed, reply) => {
+                let verdict = ledger.judge(&grant, &found, rehearsed.as_ref(), now);
+                reply.send((grant, verdict));
+            }
+            Message::EndRound(grant, outcome) => ledger.end_round(grant, outcome, now),
             Message::AwaitChangedHosts(reply) => listeners.lifecycle = Some(reply),
             Message::Case(host, reply) => reply.send(ledger.case(&host)),
             Message::CancelOrder(name) => ledger.cancel_reservation(&name),
-            Message::EndCommand { claim, command } => ledger.end_command(&claim, &command),
+            Message::EndWrite(claim, written) => ledger.end_write(&claim, &written, now),
         }
     }
 
     fn poll(&mut self, now: Timestamp, _: &mut Vec<Infallible>) -> Option<Timestamp> {
-        let Self { ledger, listeners, next_survey } = self;
-        let next_review = ledger.review_nominations(now);
+        if self.ledger.term.is_deposed {
+            self.listeners.deposal.take().into_iter().for_each(|reply| reply.send(()));
+            return None;
+        }
+        let reviews = [self.review_commands(now), self.ledger.review_nominations(now)];
+        let Self { ledger, listeners, next_survey, .. } = self;
         let news = &mut ledger.term.news;
         if let Some(reply) = listeners.lifecycle.take_if(|_| !news.lifecycle.is_empty()) {
             reply.send(take(&mut news.lifecycle));
@@ -115,13 +154,17 @@ impl Machine for LedgerActor {
         if let Some(reply) = listeners.provisioner.take_if(|_| news.provisioner != Demand::default()) {
             reply.send(take(&mut news.provisioner));
         }
-        if let Some(reply) = listeners.disruption.take_if(|_| take(&mut news.disruption) || now >= *next_survey) {
-            *next_survey = after(now, Self::SURVEY_AT_LEAST_EVERY);
-            reply.send(ledger.empty_nodes(now));
+        if let Some(reply) = listeners.survey.take_if(|_| take(&mut news.disruption) || now >= *next_survey) {
+            let survey = ledger.survey(now);
+            *next_survey = after(now, Self::LOOK_AT_LEAST_EVERY).min(survey.good_until.unwrap_or(Timestamp::MAX));
+            reply.send(survey);
+        }
+        if let Some(reply) = listeners.bulletins.take_if(|_| ledger.has_bulletins()) {
+            reply.send(ledger.take_bulletins());
         }
         if let Some(reply) = listeners.pools.take_if(|_| take(&mut ledger.term.news.pools)) {
             reply.send(ledger.pool_reports());
         }
-        next_review.into_iter().chain(listeners.disruption.as_ref().map(|_| *next_survey)).min()
+        reviews.into_iter().flatten().chain(listeners.survey.as_ref().map(|_| *next_survey)).min()
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Node, Symbol, Version};
+use tenon_model::{Claim, Labels, Node, Symbol, Version};
 use tenon_planner::HostId;
 
 use super::{ClaimOrder, Doom, Ledger};
@@ -10,8 +10,8 @@ use crate::command_record::CommandRecord;
 /// All that the lifecycle needs to decide its next step for one machine.
 #[derive(Clone, Debug, Default)]
 pub struct Case {
-    /// A claim that is still to be created.
-    pub order: Option<Arc<ClaimOrder>>,
+    /// A claim that is still to be created, and since when.
+    pub order: Option<(Arc<ClaimOrder>, Timestamp)>,
     pub claim: Option<Arc<Claim>>,
     pub node: Option<Arc<Node>>,
     pub intent: Option<Intent>,
@@ -19,6 +19,11 @@ pub struct Case {
     pub doom: Option<Doom>,
     pub last_pod_event: Option<Timestamp>,
     pub consolidatable_at: Option<Timestamp>,
+    pub drift: Option<Symbol>,
+    /// Hash annotations to write on the claim.
+    pub restamp: Labels,
+    /// Once it is leaving: for each volume attached to the Node, the `namespace/name` of its PersistentVolumeClaim.
+    pub attached: Vec<Option<Symbol>>,
 }
 
 /// What a granted command wants written on the Node. With no intent, a record that is not committed is removed.
@@ -49,18 +54,28 @@ impl Ledger {
         let member = self.member(id)?;
         let is_own = |node: &Arc<Node>| self.class_labels.iter().any(|key| node.labels.contains(key));
         let intent = match id {
-            HostId::Claim(name) => self.term.holds.get(name).cloned(),
+            HostId::Claim(name) => self.term.commands.holds.get(name).cloned(),
             HostId::Node(_) if member.doom.is_some() || member.node.is_some_and(is_own) => None,
             HostId::Node(_) => return None,
         };
         Some(Case {
-            order: member.reservation.filter(|held| !held.created).map(|held| held.order.clone()),
+            order: member
+                .reservation
+                .filter(|held| !held.created)
+                .and_then(|held| Some((held.order.clone(), held.released?))),
             claim: member.claim.cloned(),
             node: member.node.cloned(),
             intent,
             doom: member.doom,
             last_pod_event: self.last_pod_event(&member),
             consolidatable_at: self.consolidatable_at(&member),
+            drift: member.claim.and_then(|claim| self.drift(claim)),
+            restamp: member.claim.map(|claim| self.restamp(claim)).unwrap_or_default(),
+            attached: member
+                .node
+                .filter(|_| member.is_leaving())
+                .map(|node| self.volumes.attached_to(node))
+                .unwrap_or_default(),
         })
     }
 }

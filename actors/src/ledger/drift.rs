@@ -1,6 +1,7 @@
 //! Whether a claim still is what its pool and its class would launch.
 
-use tenon_model::{Labels, Symbol, Uid};
+use tenon_model::condition_types::DRIFTED;
+use tenon_model::{Claim, Labels, Pool, Symbol, Truth, Uid, keys};
 use tenon_planner::HostId;
 
 use super::Ledger;
@@ -16,13 +17,67 @@ pub struct ClassVerdict {
     pub restamp: Labels,
 }
 
+const POOL_DRIFT: &str = "NodePoolDrifted";
+const REQUIREMENTS_DRIFT: &str = "RequirementsDrifted";
+
+/// Hashes of different versions say nothing about each other.
+fn pool_drift(claim: &Claim, pool: &Pool) -> Option<&'static str> {
+    let both = |key| claim.annotations.get(key).zip(pool.annotations.get(key));
+    let is_comparable = both(keys::POOL_HASH_VERSION).is_some_and(|(ours, theirs)| ours == theirs);
+    if is_comparable && both(keys::POOL_HASH).is_some_and(|(ours, theirs)| ours != theirs) {
+        return Some(POOL_DRIFT);
+    }
+    (!pool.requirements.matches(&claim.labels)).then_some(REQUIREMENTS_DRIFT)
+}
+
+/// What a claim whose hash is of another version is annotated with. One that had drifted keeps its hash, and stays so.
+pub(super) fn pool_restamp(claim: &Claim, pool: &Pool) -> Option<Labels> {
+    let (current, own) =
+        (pool.annotations.get(keys::POOL_HASH_VERSION), claim.annotations.get(keys::POOL_HASH_VERSION));
+    // A claim that was made by hand has no hash, and gets one only if the pool's own is of another version too.
+    let is_outdated = own.or(pool.reported_hash.get(keys::POOL_HASH_VERSION)) != current;
+    let stamp = || pool.hash().filtered(|key| key == keys::POOL_HASH_VERSION || !claim.conditions.is_true(DRIFTED));
+    (is_outdated && own != current && pool.problem.is_none() && !claim.meta.is_deleting()).then(stamp)
+}
+
 impl Ledger {
+    fn class_verdict(&self, claim: &Claim) -> Option<&ClassVerdict> {
+        self.term.class_verdicts.get(&claim.meta.name).filter(|verdict| verdict.uid == claim.meta.uid)
+    }
+
+    /// The reason for the claim's `Drifted` condition. Where its pool or class cannot be judged, the stored one stands.
+    pub(super) fn drift(&self, claim: &Claim) -> Option<Symbol> {
+        claim.provider_id.as_ref()?;
+        let stored =
+            claim.conditions.get(DRIFTED).filter(|found| found.status == Truth::True).map(|found| &found.reason);
+        let Some(pool) = claim.pool().and_then(|name| self.pools.get(name)).filter(|pool| pool.problem.is_none())
+        else {
+            return stored.cloned();
+        };
+        let is_of_pool = |reason: &&Symbol| [POOL_DRIFT, REQUIREMENTS_DRIFT].contains(&reason.as_str());
+        if let Some(reason) = stored.filter(is_of_pool).filter(|_| pool_restamp(claim, pool).is_some()) {
+            return Some(reason.clone());
+        }
+        pool_drift(claim, pool).map(Symbol::from).or_else(|| match self.class_verdict(claim) {
+            Some(verdict) => verdict.drift.map(Symbol::from),
+            None => stored.filter(|reason| !is_of_pool(reason)).cloned(),
+        })
+    }
+
+    /// The hash annotations that the claim lacks.
+    pub(super) fn restamp(&self, claim: &Claim) -> Labels {
+        let of_pool = claim.pool().and_then(|name| pool_restamp(claim, self.pools.get(name)?)).unwrap_or_default();
+        let of_class = self.class_verdict(claim).map(|verdict| verdict.restamp.clone()).unwrap_or_default();
+        let wanted = of_pool.merged(&of_class);
+        wanted.filtered(|key| claim.annotations.get(key) != wanted.get(key))
+    }
+
     pub fn report_class_drift(&mut self, verdicts: Vec<ClassVerdict>) {
         for verdict in verdicts {
             let is_current = self.claims.get(&verdict.claim).is_some_and(|claim| claim.meta.uid == verdict.uid);
             if is_current && self.term.class_verdicts.get(&verdict.claim) != Some(&verdict) {
                 self.tell_lifecycle(HostId::Claim(verdict.claim.clone()));
-                self.term.news.disruption = true;
+                self.stir();
                 self.term.class_verdicts.insert(verdict.claim.clone(), verdict);
             }
         }

@@ -6,6 +6,7 @@ use tenon_model::{Claim, Node, Uid};
 use tenon_planner::HostId;
 
 use super::Ledger;
+use super::hosts::Member;
 
 /// Why a machine must go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +25,17 @@ pub struct Holding {
     pub node: Option<Arc<Node>>,
 }
 
+impl From<Member<'_>> for Holding {
+    fn from(member: Member<'_>) -> Self {
+        Self { claim: member.claim.cloned(), node: member.node.cloned(), host: member.id }
+    }
+}
+
 impl Ledger {
     /// Every claim of a supported class and every Node, as last seen. A watch may lag, so absence proves nothing.
     pub(super) fn inventory(&self) -> Vec<Holding> {
         let stored = self.members().filter(|member| member.claim.is_some() || member.node.is_some());
-        stored
-            .map(|member| Holding { claim: member.claim.cloned(), node: member.node.cloned(), host: member.id })
-            .collect()
+        stored.map(Holding::from).collect()
     }
 
     /// From here on the machine's pods need room, and the lifecycle drains and terminates it. `uid` is its claim's, or
@@ -44,7 +49,7 @@ impl Ledger {
         self.release_nominations(host);
         self.tell_lifecycle(host.clone());
         self.term.news.provisioner.urgent = true;
-        self.term.news.disruption = true;
+        self.stir();
         true
     }
 }

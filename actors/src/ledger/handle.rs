@@ -2,13 +2,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Symbol, Uid};
-use tenon_planner::HostId;
+use tenon_model::{Catalog, ClassRef, Symbol, Uid, Version};
+use tenon_planner::{HostId, Plan};
 
 use super::actor::Message;
 use super::{
-    Blocker, Case, ClaimOrder, ClassVerdict, Demand, Doom, EmptyNode, Grant, Holding, Impact, Observation, Outlook,
-    PoolReport, Proposal, Refusal, Verification,
+    Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
+    Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey, Verdict,
 };
 use crate::mailbox::Mailbox;
 
@@ -49,9 +49,14 @@ impl LedgerHandle {
     }
 
     /// Waits until it has begun, or a notice could overtake this and be forgotten with the old term.
-    pub async fn begin_term(&self) {
-        self.mailbox.send(Message::BeginTerm).await;
+    pub async fn begin_term(&self, lease: Version) {
+        self.mailbox.send(Message::BeginTerm(lease)).await;
         self.ping().await;
+    }
+
+    /// Returns when a Node shows that there is a later leader.
+    pub async fn deposal(&self) {
+        self.mailbox.ask(Message::AwaitDeposal).await;
     }
 
     pub async fn end_term(&self) {
@@ -83,20 +88,28 @@ impl LedgerHandle {
         self.mailbox.ask(|reply| Message::Propose(proposal, reply)).await
     }
 
-    pub async fn changed_empty_nodes(&self) -> Vec<EmptyNode> {
-        self.mailbox.ask(Message::AwaitEmptyNodes).await
+    pub async fn changed_survey(&self) -> Survey {
+        self.mailbox.ask(Message::AwaitSurvey).await
     }
 
-    pub async fn request_removals(&self, claims: Vec<Symbol>, most: usize) -> Vec<Result<Grant, Blocker>> {
-        self.mailbox.ask(|reply| Message::RequestRemovals(claims, most, reply)).await
+    pub async fn search(&self, skip: BTreeSet<HostId>) -> Option<Search> {
+        self.mailbox.ask(|reply| Message::Search(skip, reply)).await
     }
 
-    pub async fn commit(&self, grant: Grant, found: Verification) -> Result<(), Blocker> {
-        self.mailbox.ask(|reply| Message::Commit(grant, Box::new(found), reply)).await
+    pub async fn request(&self, request: Arc<Request>) -> Vec<Result<Granted, Blocker>> {
+        self.mailbox.ask(|reply| Message::Request(request, reply)).await
     }
 
-    pub async fn abort(&self, grant: Grant) {
-        self.mailbox.send(Message::Abort(grant)).await;
+    pub async fn bulletins(&self) -> Vec<Bulletin> {
+        self.mailbox.ask(Message::AwaitBulletins).await
+    }
+
+    pub async fn judge(&self, grant: Grant, found: Arc<Findings>, rehearsed: Option<Plan>) -> (Grant, Verdict) {
+        self.mailbox.ask(|reply| Message::Judge(grant, found, rehearsed, reply)).await
+    }
+
+    pub async fn end_round(&self, grant: Grant, outcome: RoundOutcome) {
+        self.mailbox.send(Message::EndRound(grant, outcome)).await;
     }
 
     pub async fn changed_hosts(&self) -> BTreeSet<HostId> {
@@ -111,7 +124,7 @@ impl LedgerHandle {
         self.mailbox.send(Message::CancelOrder(name)).await;
     }
 
-    pub async fn end_command(&self, claim: Symbol, command: Symbol) {
-        self.mailbox.send(Message::EndCommand { claim, command }).await;
+    pub async fn end_write(&self, claim: Symbol, written: Intent) {
+        self.mailbox.send(Message::EndWrite(claim, Box::new(written))).await;
     }
 }

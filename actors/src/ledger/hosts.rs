@@ -10,6 +10,7 @@ use tenon_planner::{Host, HostId};
 use super::launches::Reservation;
 use super::{Doom, Ledger};
 use crate::command_record::CommandRecord;
+use crate::guard::guard;
 
 /// At least one of the three parts is present.
 pub(super) struct Member<'a> {
@@ -97,9 +98,19 @@ impl Ledger {
         member.node.and_then(|node| self.bound.get(&node.meta.name)).into_iter().flat_map(|pods| pods.values())
     }
 
+    /// Whether a command has it, or has yet to give it back.
+    pub(super) fn is_held(&self, host: &HostId) -> bool {
+        matches!(host, HostId::Claim(name) if self.term.commands.holds.contains_key(name))
+    }
+
+    /// An evicted pod cannot wait for a node to start.
+    pub(super) fn takes_evicted_pods(&self, member: &Member<'_>) -> bool {
+        self.is_open(member) && member.is_initialized()
+    }
+
     /// Whether pods may be promised room on it.
     pub(super) fn is_open(&self, member: &Member<'_>) -> bool {
-        let held = matches!(&member.id, HostId::Claim(name) if self.term.holds.contains_key(name));
+        let held = self.is_held(&member.id) && guard("held-node-closed");
         let usable = match member.node {
             Some(node) => !node.cordoned && (node.ready || !member.is_initialized()),
             // A claim that has had a Node and lost it is not on its way.
@@ -111,7 +122,7 @@ impl Ledger {
     }
 
     /// Whether it may still gain late items. A node that Tenon did not launch is believed from the start.
-    fn is_starting(&self, member: &Member<'_>, now: Timestamp) -> bool {
+    pub(super) fn is_starting(&self, member: &Member<'_>, now: Timestamp) -> bool {
         let registered = member.claim.and_then(|claim| claim.conditions.true_since(REGISTERED));
         matches!(member.id, HostId::Claim(_))
             && registered.is_none_or(|since| now < after(since, self.late_item_timeout))

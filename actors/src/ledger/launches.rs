@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Pod, Pool, Symbol};
+use tenon_model::{DisruptionReason, Pod, Pool, Symbol};
 use tenon_planner::{HostId, Plan, PlannedClaim, PodRef};
 
 use super::Ledger;
+use crate::guard::guard;
+
+type Checked<'a> = (Arc<Pool>, &'a PlannedClaim, Vec<Arc<Pod>>);
 
 #[derive(Clone, Debug)]
 pub struct Proposal {
@@ -22,12 +25,15 @@ pub struct ClaimOrder {
     pub name: Symbol,
     pub pool: Arc<Pool>,
     pub planned: PlannedClaim,
-    pub granted: Timestamp,
+    /// The reason of the command that it is a replacement for.
+    pub replaces: Option<DisruptionReason>,
 }
 
 /// Stands in for a claim in the limits until it is launched.
 pub(super) struct Reservation {
     pub order: Arc<ClaimOrder>,
+    /// When the lifecycle was told to create it. A replacement waits for its command's records to be stored.
+    pub released: Option<Timestamp>,
     pub created: bool,
 }
 
@@ -39,6 +45,8 @@ pub enum Refusal {
     Limit { pool: Symbol, resource: Symbol },
     #[error("{0} no longer takes pods")]
     HostClosed(HostId),
+    #[error("{0} no longer has the room")]
+    HostFull(HostId),
     #[error("the pod {0} has been given room already")]
     AlreadyNominated(String),
 }
@@ -51,29 +59,68 @@ impl Ledger {
             if !self.member(&placement.host).is_some_and(|member| self.is_open(&member)) {
                 return Err(Refusal::HostClosed(placement.host.clone()));
             }
-            placements.push((&placement.host, self.still_waiting(&placement.pods)?));
-        }
-        let mut in_use = if proposal.plan.claims.is_empty() { BTreeMap::new() } else { self.usage() };
-        let mut claims = Vec::new();
-        for planned in &proposal.plan.claims {
-            let pods = self.still_waiting(&planned.pods)?;
-            if pods.is_empty() {
-                continue;
+            let pods = self.still_waiting(&placement.pods)?;
+            if self.term.commands.is_destination(&placement.host) {
+                self.check_room(&placement.host, &pods, now)?;
             }
-            let pool = self.pool_as_planned(&planned.pool, &proposal.pools)?;
-            let in_use = in_use.entry(planned.pool.clone()).or_default();
-            if let Some(resource) = pool.limits.exceeded_by(in_use, &planned.reserved) {
-                return Err(Refusal::Limit { pool: planned.pool.clone(), resource: resource.clone() });
-            }
-            *in_use += &planned.reserved;
-            claims.push((pool, planned, pods));
+            placements.push((&placement.host, pods));
         }
+        let planned = proposal.plan.claims.iter().map(|planned| Ok((planned, self.still_waiting(&planned.pods)?)));
+        let claims = self.check_claims(planned.collect::<Result<_, Refusal>>()?, &proposal.pools, &[])?;
 
         for (host, pods) in placements {
             pods.into_iter().for_each(|pod| self.term.nominations.add(pod, host, false));
         }
-        self.term.news.disruption = true;
-        Ok(claims.into_iter().map(|(pool, planned, pods)| self.reserve(pool, planned, pods, now)).collect())
+        self.stir();
+        let launch = |(pool, planned, pods): Checked<'_>| {
+            let order = self.reserve(pool, planned, None);
+            let host = HostId::Claim(order.name.clone());
+            pods.into_iter().for_each(|pod| self.term.nominations.add(pod, &host, true));
+            self.release_order(&order.name, now);
+            order
+        };
+        Ok(claims.into_iter().map(launch).collect())
+    }
+
+    /// The claims that still have pods, if the limits allow all of them. The hosts that they replace do not count.
+    pub(super) fn check_claims<'a>(
+        &self,
+        mut claims: Vec<(&'a PlannedClaim, Vec<Arc<Pod>>)>,
+        planned_with: &[Arc<Pool>],
+        replaced: &[HostId],
+    ) -> Result<Vec<Checked<'a>>, Refusal> {
+        claims.retain(|(_, pods)| !pods.is_empty());
+        let mut usage = if claims.is_empty() { BTreeMap::new() } else { self.usage() };
+        for member in replaced.iter().filter_map(|host| self.member(host)) {
+            if let Some(in_use) = member.pool().and_then(|pool| usage.get_mut(pool)) {
+                *in_use -= &self.footprint(&member);
+            }
+        }
+        let check = |(planned, pods): (&'a PlannedClaim, _)| {
+            let pool = self.pool_as_planned(&planned.pool, planned_with)?;
+            let in_use = usage.entry(planned.pool.clone()).or_default();
+            if let Some(resource) = pool.limits.exceeded_by(in_use, &planned.reserved) {
+                return Err(Refusal::Limit { pool: planned.pool.clone(), resource: resource.clone() });
+            }
+            *in_use += &planned.reserved;
+            Ok((pool, planned, pods))
+        };
+        claims.into_iter().map(check).collect()
+    }
+
+    /// Whether the host can hold these pods beside all that it has and has been promised.
+    pub(super) fn check_room(&self, id: &HostId, pods: &[Arc<Pod>], now: Timestamp) -> Result<(), Refusal> {
+        let member =
+            self.member(id).filter(|member| self.is_open(member)).ok_or_else(|| Refusal::HostClosed(id.clone()))?;
+        let (host, arrivals) = (self.host(&member, now), self.term.commands.arrivals());
+        let promised = host.nominated.iter().chain(arrivals.get(id).into_iter().flatten().copied());
+        let all: BTreeMap<_, _> = host.pods.values().chain(promised).chain(pods).map(|pod| (&pod.uid, pod)).collect();
+        let mut room = host.allocatable.clone();
+        all.values().for_each(|pod| room -= &pod.needs.requests);
+        let is_short =
+            |(name, _): (&str, i64)| room.get(name) < 0 && !(host.starting && self.late_items.is_late_resource(name));
+        let is_full = pods.iter().flat_map(|pod| pod.needs.requests.iter()).any(is_short);
+        if is_full && guard("room-rechecked") { Err(Refusal::HostFull(id.clone())) } else { Ok(()) }
     }
 
     fn still_waiting(&self, pods: &[PodRef]) -> Result<Vec<Arc<Pod>>, Refusal> {
@@ -95,12 +142,11 @@ impl Ledger {
         unchanged.cloned().ok_or_else(|| Refusal::PoolChanged(name.clone()))
     }
 
-    fn reserve(
+    pub(super) fn reserve(
         &mut self,
         pool: Arc<Pool>,
         planned: &PlannedClaim,
-        pods: Vec<Arc<Pod>>,
-        now: Timestamp,
+        replaces: Option<DisruptionReason>,
     ) -> Arc<ClaimOrder> {
         let name = loop {
             let name = Symbol::from(format!("{}-{}", pool.meta.name, self.random_suffix(5)));
@@ -108,12 +154,16 @@ impl Ledger {
                 break name;
             }
         };
-        let host = HostId::Claim(name.clone());
-        pods.into_iter().for_each(|pod| self.term.nominations.add(pod, &host, true));
-        let order = Arc::new(ClaimOrder { name: name.clone(), pool, planned: planned.clone(), granted: now });
-        self.term.reservations.insert(name, Reservation { order: order.clone(), created: false });
-        self.tell_lifecycle(host);
+        let order = Arc::new(ClaimOrder { name: name.clone(), pool, planned: planned.clone(), replaces });
+        self.term.reservations.insert(name, Reservation { order: order.clone(), released: None, created: false });
         order
+    }
+
+    pub(super) fn release_order(&mut self, name: &Symbol, now: Timestamp) {
+        if let Some(reservation) = self.term.reservations.get_mut(name) {
+            reservation.released.get_or_insert(now);
+            self.tell_lifecycle(HostId::Claim(name.clone()));
+        }
     }
 
     pub(super) fn confirm_reservation(&mut self, name: &Symbol) {
@@ -126,6 +176,7 @@ impl Ledger {
     pub(super) fn cancel_reservation(&mut self, name: &Symbol) {
         if self.term.reservations.remove(name).is_some() {
             self.supply_changed();
+            self.stir();
         }
         self.release_nominations(&HostId::Claim(name.clone()));
     }

@@ -4,6 +4,7 @@
 
 mod actor;
 mod case;
+mod commands;
 mod drift;
 mod forced;
 mod handle;
@@ -14,7 +15,6 @@ mod letdowns;
 mod nominations;
 mod observe;
 mod pools;
-mod removals;
 mod snapshot;
 mod store;
 mod volumes;
@@ -25,12 +25,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Catalog, Claim, ClassRef, Conditions, DaemonSet, Labels, LateItems, Meta, Node, Pod, Pool, Symbol, Uid,
+    Catalog, Claim, ClassRef, Conditions, DaemonSet, LateItems, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol,
+    Uid, Version,
 };
 use tenon_planner::{HostId, PodsByUid};
 
 pub(crate) use self::actor::LedgerActor;
 pub use self::case::{Case, Intent};
+pub use self::commands::{
+    Blocker, Bulletin, Findings, Grant, Granted, Rehearsal, Request, RoundOutcome, Target, VERDICT_LIFETIME, Verdict,
+};
+pub(crate) use self::commands::{Search, Survey};
 pub use self::drift::ClassVerdict;
 pub use self::forced::{Doom, Holding};
 pub(crate) use self::handle::LedgerHandle;
@@ -38,8 +43,6 @@ pub use self::interruptions::{Affected, Impact};
 pub use self::launches::{ClaimOrder, Proposal, Refusal};
 pub use self::observe::Observation;
 pub(crate) use self::pools::PoolReport;
-pub use self::removals::{Blocker, Grant, Verification};
-pub(crate) use self::removals::{EmptyNode, Stage};
 pub(crate) use self::snapshot::Outlook;
 use self::store::Store;
 use crate::Config;
@@ -49,6 +52,7 @@ pub use crate::watch::{Change, Seen};
 pub struct Ledger {
     late_items: LateItems,
     late_item_timeout: Duration,
+    settle: Duration,
     /// The labels that mark a Node as launched from a supported class.
     class_labels: Vec<Symbol>,
     random: fastrand::Rng,
@@ -60,7 +64,8 @@ pub struct Ledger {
     /// By group and kind.
     classes: BTreeMap<(Symbol, Symbol), Store<(Meta, Conditions)>>,
     daemon_sets: Store<DaemonSet>,
-    namespaces: Store<Labels>,
+    namespaces: Store<Namespace>,
+    pod_budgets: Store<PodBudget>,
     volumes: volumes::Volumes,
 
     nodes_by_provider: BTreeMap<Symbol, BTreeSet<Symbol>>,
@@ -77,13 +82,15 @@ pub struct Ledger {
 #[derive(Default)]
 struct Term {
     leading: bool,
+    epoch: u64,
+    /// A later leader has written a record.
+    is_deposed: bool,
     /// With the generation of the class that each was built from.
     catalogs: BTreeMap<ClassRef, (i64, Arc<Catalog>)>,
     reservations: BTreeMap<Symbol, launches::Reservation>,
     nominations: nominations::Nominations,
     letdowns: letdowns::Letdowns,
-    /// The ledger's side of each grant, by claim.
-    holds: BTreeMap<Symbol, Intent>,
+    commands: commands::Commands,
     /// Machines that must go, until they are gone.
     doomed: BTreeMap<HostId, (Uid, Doom)>,
     class_verdicts: BTreeMap<Symbol, ClassVerdict>,
@@ -95,7 +102,10 @@ struct Term {
 struct News {
     lifecycle: BTreeSet<HostId>,
     provisioner: Demand,
+    /// Another node may now be worth disrupting.
     disruption: bool,
+    /// An open command may now have to move on, or end.
+    commands: bool,
     pools: bool,
 }
 
@@ -114,6 +124,7 @@ impl Ledger {
         Self {
             late_items: config.late_items.clone(),
             late_item_timeout: config.late_item_timeout,
+            settle: config.settle,
             class_labels,
             random: fastrand::Rng::with_seed(config.seed),
             nodes: Store::default(),
@@ -123,6 +134,7 @@ impl Ledger {
             classes: BTreeMap::new(),
             daemon_sets: Store::default(),
             namespaces: Store::default(),
+            pod_budgets: Store::default(),
             volumes: volumes::Volumes::default(),
             nodes_by_provider: BTreeMap::new(),
             claims_by_provider: BTreeMap::new(),
@@ -134,22 +146,36 @@ impl Ledger {
     }
 
     /// Everything is news to a new leader: the lifecycle takes up what is stored on each claim and Node.
-    pub fn begin_term(&mut self) {
+    /// `lease` is the version at which it took the Lease, which is higher than any earlier leader's.
+    pub fn begin_term(&mut self, lease: Version, now: Timestamp) {
         let news = News {
             lifecycle: self.members().map(|member| member.id).collect(),
             provisioner: Demand { new_pods: true, ..Demand::default() },
             disruption: true,
+            commands: true,
             pools: true,
         };
-        self.term = Term { leading: true, news, ..Term::default() };
+        // Versions start again when a cluster is restored from a backup.
+        let epoch = lease.0.max(self.highest_stored_epoch().saturating_add(1));
+        self.term = Term { leading: true, epoch, news, ..Term::default() };
         // The last leader's nominations are lost, and the provisioner needs a moment to make them again.
         for (name, _) in self.claims.iter() {
             self.term.nominations.linger(HostId::Claim(name.clone()));
         }
+        self.adopt_commands(now);
     }
 
     pub(crate) fn end_term(&mut self) {
         self.term = Term::default();
+    }
+
+    fn stir(&mut self) {
+        self.term.news.disruption = true;
+        self.stir_commands();
+    }
+
+    fn stir_commands(&mut self) {
+        self.term.news.commands = true;
     }
 
     fn tell_lifecycle(&mut self, host: HostId) {

@@ -47,9 +47,12 @@ impl Nominations {
         self.by_host.get(host).into_iter().flat_map(|nominees| nominees.values().map(|nominee| &nominee.pod))
     }
 
-    /// Whether a pod may be about to need this host.
-    pub fn expects_pod_on(&self, host: &HostId) -> bool {
-        self.by_host.contains_key(host) || self.lingering.contains_key(host)
+    pub fn has_nominees(&self, host: &HostId) -> bool {
+        self.by_host.contains_key(host)
+    }
+
+    pub fn lingers(&self, host: &HostId) -> bool {
+        self.lingering.contains_key(host)
     }
 
     pub fn linger(&mut self, host: HostId) {
@@ -106,7 +109,7 @@ impl Ledger {
         };
         let (claim, Some(node)) = (member.claim.cloned(), member.node.cloned()) else { return };
         let host = self.host(&member, now);
-        for (pod, verdict) in host.nominated.iter().zip(self.judge(&host, member.is_initialized())) {
+        for (pod, verdict) in host.nominated.iter().zip(self.judge_nominees(&host, member.is_initialized())) {
             let nominees = self.term.nominations.by_host.get_mut(id);
             let Some(nominee) = nominees.and_then(|nominees| nominees.get_mut(&pod.uid)) else { continue };
             let mut is_overdue = || now >= after(*nominee.could_bind_since.get_or_insert(now), BINDING_LIMIT);
@@ -123,7 +126,7 @@ impl Ledger {
     }
 
     /// One for each of the host's nominated pods.
-    fn judge(&self, host: &Host, initialized: bool) -> Vec<Verdict> {
+    fn judge_nominees(&self, host: &Host, initialized: bool) -> Vec<Verdict> {
         let (workload, others): (Vec<_>, Vec<_>) = host.pods.values().partition(|pod| pod.is_workload());
         let mut when_empty = host.allocatable.clone();
         others.iter().for_each(|pod| when_empty -= &pod.needs.requests);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Claim, Conditions, DaemonSet, Labels, Meta, Node, Pod, Pool, StorageClass, Symbol, Version, Volume, VolumeClaim,
+    Claim, Conditions, DaemonSet, Meta, Namespace, Node, Pod, PodBudget, Pool, StorageClass, Symbol, Version, Volume,
+    VolumeAttachment, VolumeClaim,
 };
 use tenon_planner::HostId;
 
@@ -24,7 +25,9 @@ pub enum Observation {
         change: Change<(Meta, Conditions)>,
     },
     DaemonSet(Change<DaemonSet>),
-    Namespace(Change<Labels>),
+    Namespace(Change<Namespace>),
+    PodBudget(Change<PodBudget>),
+    VolumeAttachment(Change<VolumeAttachment>),
     Volume(Change<Volume>),
     VolumeClaim(Change<VolumeClaim>),
     StorageClass(Change<StorageClass>),
@@ -56,6 +59,12 @@ impl From<Pool> for Observation {
     }
 }
 
+impl From<Namespace> for Observation {
+    fn from(namespace: Namespace) -> Self {
+        Self::Namespace(replied(&namespace.meta)(namespace))
+    }
+}
+
 impl Ledger {
     pub fn observe(&mut self, observation: Observation, now: Timestamp) {
         match observation {
@@ -64,9 +73,11 @@ impl Ledger {
                 let happened = self.pods.is_listed().then_some(now);
                 self.pods.apply(change).into_iter().for_each(|diff| self.pod_changed(diff, happened));
             }
-            Observation::Node(change) => self.nodes.apply(change).into_iter().for_each(|diff| self.node_changed(diff)),
+            Observation::Node(change) => {
+                self.nodes.apply(change).into_iter().for_each(|diff| self.node_changed(diff, now))
+            }
             Observation::NodeMissing(name, version) => {
-                self.nodes.forget(&name, version).into_iter().for_each(|diff| self.node_changed(diff));
+                self.nodes.forget(&name, version).into_iter().for_each(|diff| self.node_changed(diff, now));
             }
             Observation::Claim(change) => {
                 let created = if let Change::Replied(seen) = &change { Some(seen.key.clone()) } else { None };
@@ -85,20 +96,32 @@ impl Ledger {
                 self.supply_changed();
             }
             Observation::DaemonSet(change) => drop(self.daemon_sets.apply(change)),
-            Observation::Namespace(change) => drop(self.namespaces.apply(change)),
+            Observation::Namespace(change) => self.namespaces.apply(change).into_iter().for_each(|_| self.stir()),
+            Observation::PodBudget(change) => {
+                self.pod_budgets.apply(change).into_iter().for_each(|diff| self.pod_budget_changed(diff))
+            }
+            Observation::VolumeAttachment(change) => drop(self.volumes.attachments.apply(change)),
             Observation::Volume(change) => drop(self.volumes.volumes.apply(change)),
             Observation::StorageClass(change) => drop(self.volumes.classes.apply(change)),
             Observation::VolumeClaim(change) => {
                 self.volumes.claims.apply(change);
                 self.term.news.provisioner.new_supply = true;
-                self.term.news.disruption = true;
+                self.stir();
             }
         }
     }
 
     pub(super) fn supply_changed(&mut self) {
         self.term.news.provisioner.new_supply = true;
+        self.term.news.disruption = true;
         self.term.news.pools = true;
+    }
+
+    /// A pod that a closed budget pinned to a leaving node now needs room.
+    fn pod_budget_changed(&mut self, Diff { old, new }: Diff<PodBudget>) {
+        let is_closed = |budget: &Option<Arc<PodBudget>>| budget.as_ref().is_some_and(|budget| budget.is_closed());
+        self.term.news.provisioner.new_pods |= is_closed(&old) && !is_closed(&new);
+        self.stir();
     }
 
     fn pod_changed(&mut self, Diff { old, new }: Diff<Pod>, happened: Option<Timestamp>) {
@@ -127,13 +150,18 @@ impl Ledger {
             self.term.letdowns.forget(&old.uid);
         }
 
-        let runs_on = |pod: Option<&Pod>| {
-            pod.filter(|pod| pod.is_workload() && !pod.finished && pod.deleted_at.is_none())?.node.clone()
-        };
+        let runs_on = |pod: Option<&Pod>| pod.filter(|pod| pod.must_move())?.node.clone();
         if let (Some(now), (Some(node), None) | (None, Some(node))) = (happened, (runs_on(old), runs_on(new))) {
             self.note_pod_event(node, now);
         }
-        self.term.news.disruption = true;
+        if let Some(old) = old.filter(|_| runs_on(new).is_none()) {
+            self.term.commands.forget_route(&old.uid);
+            let host = old.node.as_ref().and_then(|node| self.nodes.get(node)).map(|node| self.host_of(node));
+            if let (Some(now), Some(HostId::Claim(claim))) = (happened, host) {
+                self.hasten_round(&claim, now);
+            }
+        }
+        self.stir();
     }
 
     fn unindex_pod(&mut self, pod: &Pod) {
@@ -153,11 +181,14 @@ impl Ledger {
         if let Some(host) = self.nodes.get(&node).map(|node| self.host_of(node)) {
             self.last_pod_event.insert(node, now);
             self.term.nominations.stop_lingering(&host);
+            if let HostId::Claim(claim) = &host {
+                self.term.commands.note_pod_event(claim);
+            }
             self.tell_lifecycle(host);
         }
     }
 
-    fn node_changed(&mut self, Diff { old, new }: Diff<Node>) {
+    fn node_changed(&mut self, Diff { old, new }: Diff<Node>, now: Timestamp) {
         if let Some(old) = &old {
             self.tell_lifecycle(self.host_of(old));
             if let Some((id, names)) =
@@ -178,11 +209,12 @@ impl Ledger {
                 self.nodes_by_provider.entry(id.clone()).or_default().insert(new.meta.name.clone());
             }
             self.tell_lifecycle(self.host_of(new));
+            self.note_record(old.as_deref(), new, now);
             self.term.letdowns.pardon_served_by(&self.late_items, old.as_deref(), new);
         }
         let deleting = |node: &Option<Arc<Node>>| node.as_ref().is_some_and(|node| node.meta.is_deleting());
         self.term.news.provisioner.new_pods |= deleting(&new) && !deleting(&old);
-        self.term.news.disruption = true;
+        self.stir();
         self.term.news.pools = true;
     }
 
@@ -207,7 +239,8 @@ impl Ledger {
             Some(true) => drop(self.term.reservations.remove(&name)),
             None => {
                 self.cancel_reservation(&name);
-                self.term.holds.remove(&name);
+                self.term.commands.holds.remove(&name);
+                self.term.commands.forget_setback(&name);
                 self.term.news.provisioner.new_pods |= standing(&old).is_some();
             }
         }
@@ -218,7 +251,9 @@ impl Ledger {
         if standing(&old) != standing(&new) {
             self.supply_changed();
         }
-        self.term.news.disruption = true;
+        self.term.news.pools |=
+            old.as_ref().map(|claim| &claim.annotations) != new.as_ref().map(|claim| &claim.annotations);
+        self.stir();
         self.tell_lifecycle(HostId::Claim(name));
     }
 
@@ -229,10 +264,11 @@ impl Ledger {
         let Some(pool) = new.as_ref().or(old.as_ref()).filter(|_| edition(&old) != edition(&new)) else { return };
         let claims = self.claims.values().filter(|claim| claim.pool() == Some(&pool.meta.name));
         for name in claims.map(|claim| claim.meta.name.clone()).collect::<Vec<_>>() {
+            self.term.commands.forget_setback(&name);
             self.tell_lifecycle(HostId::Claim(name));
         }
         self.term.letdowns.pardon_all();
-        self.term.news.disruption = true;
+        self.stir();
         self.supply_changed();
     }
 }

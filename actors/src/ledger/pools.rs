@@ -7,7 +7,9 @@ use tenon_model::condition_types::READY;
 use tenon_model::{Catalog, ClassRef, Conditions, Meta, Pool, Resources, Symbol, keys};
 
 use super::Ledger;
+use super::drift::pool_restamp;
 use super::hosts::Member;
+use crate::guard::guard;
 
 /// What a pool's status should say.
 #[derive(Debug)]
@@ -15,6 +17,8 @@ pub(crate) struct PoolReport {
     pub pool: Arc<Pool>,
     pub class: Option<Arc<(Meta, Conditions)>>,
     pub in_use: Resources,
+    /// Every claim's hash is of the current version, so the pool's own may say so too.
+    pub is_restamped: bool,
 }
 
 impl Ledger {
@@ -42,7 +46,8 @@ impl Ledger {
     /// By pool. Nodes that are leaving do not count, so that they can be replaced.
     pub(super) fn usage(&self) -> BTreeMap<Symbol, Resources> {
         let mut usage = BTreeMap::<Symbol, Resources>::new();
-        for member in self.own_members().filter(|member| !member.is_leaving()) {
+        let counts = |member: &Member<'_>| member.reservation.is_none() || guard("limits-count-reservations");
+        for member in self.own_members().filter(|member| !member.is_leaving() && counts(member)) {
             if let Some(pool) = member.pool() {
                 *usage.entry(pool.clone()).or_default() += &self.footprint(&member);
             }
@@ -51,7 +56,7 @@ impl Ledger {
     }
 
     /// Until a claim is launched, it counts as the largest node that it could become.
-    fn footprint(&self, member: &Member<'_>) -> Resources {
+    pub(super) fn footprint(&self, member: &Member<'_>) -> Resources {
         let mut footprint = match (member.reservation, member.claim) {
             (Some(reservation), _) => reservation.order.planned.reserved.clone(),
             (None, Some(claim)) if claim.provider_id.is_none() => {
@@ -72,6 +77,12 @@ impl Ledger {
             pool: pool.clone(),
             class: self.class(&pool.class).cloned(),
             in_use: usage.remove(&pool.meta.name).unwrap_or_default(),
+            is_restamped: pool.reported_hash.get(keys::POOL_HASH_VERSION)
+                == pool.annotations.get(keys::POOL_HASH_VERSION)
+                || !self
+                    .claims
+                    .values()
+                    .any(|claim| claim.pool() == Some(&pool.meta.name) && pool_restamp(claim, pool).is_some()),
         };
         self.pools.values().map(report).collect()
     }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::{DaemonSet, Needs, OfferingSet, Owner, Pod, Protection, Resources, SharedNeeds, Taint};
-use tenon_planner::{PodRef, Snapshot, Supply, Unplaced};
+use tenon_planner::{Host, PodRef, Snapshot, Supply, Unplaced};
 
 use super::Ledger;
+use super::hosts::Member;
+use crate::guard::guard;
 
 pub(crate) struct Outlook {
     /// Every offering counts as available: shortages are not the ledger's to know.
@@ -24,10 +26,14 @@ impl Ledger {
         let comes_back =
             pod.is_workload() && !pod.finished && (pod.deleted_at.is_none() || pod.owner == Owner::StatefulSet);
         let member = || self.nodes.get(node).and_then(|node| self.member(&self.host_of(node)));
-        comes_back
-            && pod.protection != Protection::Always
-            && !pod.needs.tolerates(&Taint::disrupted())
-            && member().is_some_and(|member| member.claim.is_some() && member.is_leaving())
+        let loses_node = |member: Member<'_>| {
+            let is_bounded =
+                member.doom.is_some() || member.claim.is_some_and(|claim| claim.termination_grace_period.is_some());
+            // It would hold an empty replacement for as long as it holds its own node.
+            let holds_on = || pod.protection == Protection::Always || self.pin(pod).is_some_and(|pin| pin.is_lasting());
+            member.claim.is_some() && member.is_leaving() && (is_bounded || !holds_on())
+        };
+        comes_back && !pod.needs.tolerates(&Taint::disrupted()) && member().is_some_and(loses_node)
     }
 
     /// `None` when no pod needs room.
@@ -64,6 +70,30 @@ impl Ledger {
         self.daemon_sets.values().map(admitted).collect()
     }
 
+    /// For pods that are still running: only a node that is ready for them now is open.
+    pub(super) fn snapshot_for_moves(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {
+        let mut snapshot = Snapshot { no_launch: BTreeMap::new(), ..self.snapshot(pending, now) };
+        for host in &mut snapshot.hosts {
+            host.open &= self.member(&host.id).is_some_and(|member| self.takes_evicted_pods(&member));
+            host.starting = false;
+        }
+        snapshot
+    }
+
+    /// As they will be when every open command has finished.
+    fn hosts(&self, now: Timestamp) -> Vec<Host> {
+        let (arrivals, spoken_for) = (self.term.commands.arrivals(), self.term.commands.spoken_for());
+        let host = |member: Member<'_>| {
+            let mut host = self.host(&member, now);
+            let arriving = arrivals.get(&host.id).into_iter().flatten().filter(|_| guard("room-kept"));
+            host.nominated.extend(arriving.copied().cloned());
+            host.open &= !spoken_for.contains(&host.id);
+            host.leaving |= self.term.commands.is_candidate(&host.id);
+            host
+        };
+        self.members().map(host).collect()
+    }
+
     fn snapshot(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {
         let mut usage = self.usage();
         let supplies = self.pools.values().filter_map(|pool| {
@@ -79,9 +109,9 @@ impl Ledger {
         });
         Snapshot {
             supplies: supplies.collect(),
-            hosts: self.members().map(|member| self.host(&member, now)).collect(),
+            hosts: self.hosts(now),
             daemon_sets: self.daemon_sets_as_admitted(),
-            namespaces: self.namespaces.iter().map(|(name, labels)| (name.clone(), (**labels).clone())).collect(),
+            namespaces: self.namespaces.iter().map(|(name, found)| (name.clone(), found.labels.clone())).collect(),
             pending,
             no_launch: self.term.letdowns.reasons(now),
             late_items: self.late_items.clone(),

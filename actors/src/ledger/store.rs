@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use tenon_model::{Symbol, Version};
 
+use crate::guard::guard;
 use crate::watch::{Change, Seen};
 
 /// An object before and after a change.
@@ -43,6 +45,13 @@ impl<T> Store<T> {
         self.iter().map(|(_, value)| value)
     }
 
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
+        // `0` is the character after `/`.
+        let (first, end) = (format!("{namespace}/"), format!("{namespace}0"));
+        let keys = (Bound::Included(first.as_str()), Bound::Excluded(end.as_str()));
+        self.entries.range::<str, _>(keys).filter_map(|(_, entry)| entry.value.as_ref())
+    }
+
     pub fn is_listed(&self) -> bool {
         self.complete_through.is_some()
     }
@@ -51,7 +60,7 @@ impl<T> Store<T> {
         let (Change::Listed { version, .. }
         | Change::Watched(Seen { version, .. })
         | Change::Replied(Seen { version, .. })) = change;
-        if Some(version) <= self.complete_through {
+        if Some(version) <= self.complete_through && guard("late-reply-ignored") {
             return Vec::new();
         }
         match change {

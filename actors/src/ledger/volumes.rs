@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Needs, Pod, Requirements, SharedNeeds, StorageClass, Symbol, Volume, VolumeClaim};
+use tenon_model::{
+    Needs, Node, Pod, Requirements, SharedNeeds, StorageClass, Symbol, Volume, VolumeAttachment, VolumeClaim,
+};
 
 use super::store::Store;
 
@@ -14,11 +16,21 @@ pub(super) struct Volumes {
     pub volumes: Store<Volume>,
     pub claims: Store<VolumeClaim>,
     pub classes: Store<StorageClass>,
+    pub attachments: Store<VolumeAttachment>,
 }
 
 impl Volumes {
     fn claim(&self, pod: &Pod, name: &str) -> Option<&Arc<VolumeClaim>> {
         self.claims.get(&format!("{}/{name}", pod.needs.namespace))
+    }
+
+    /// The claim of each attached volume, where that is known. An inline volume cannot move, so none waits for it.
+    pub fn attached_to(&self, node: &Node) -> Vec<Option<Symbol>> {
+        let attached = self.attachments.values().filter(|found| found.node == node.meta.name);
+        attached
+            .filter_map(|found| found.volume.as_ref())
+            .map(|volume| self.volumes.get(volume)?.claim.clone())
+            .collect()
     }
 
     /// The nodes that kube-scheduler has chosen for an unbound pod while its volumes are made.

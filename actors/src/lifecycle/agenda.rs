@@ -8,12 +8,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tenon_model::condition_types::{INSTANCE_TERMINATING, LAUNCHED, REGISTERED};
 use tenon_model::keys::{self, TERMINATION_FINALIZER};
-use tenon_model::{Claim, Node, Symbol, Uid, after};
+use tenon_model::{Claim, Node, Symbol, Uid, after, whole_seconds};
 
-use super::{patches, status};
+use super::{drain, patches, status};
 use crate::clock::Backoff;
-use crate::command_record::CommandRecord;
-use crate::ledger::{Case, ClaimOrder, Intent};
+use crate::command_record::{CommandRecord, Phase};
+use crate::guard::guard;
+use crate::ledger::{Case, ClaimOrder, Intent, Target};
 
 const CREATE_TIMEOUT: Duration = Duration::from_secs(60);
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -31,12 +32,17 @@ pub(super) struct Progress {
     pub closed_at: Option<Timestamp>,
     /// The pods that tolerate the taint and get one eviction each. Their successors may come back, and stay.
     pub last_wave: Option<BTreeSet<Uid>>,
+    /// When this leader first drained it past its deadline.
+    pub overdue_since: Option<Timestamp>,
+    /// It was terminated with volumes still attached.
+    pub left_volumes: bool,
     pub ending: Option<Ending>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Ending {
     Draining,
+    Detaching,
     Terminating,
     Gone,
 }
@@ -50,18 +56,8 @@ pub(super) enum Action {
     PatchClaim(Arc<Claim>, Value),
     PatchStatus(Arc<Claim>, Value),
     PatchNode(Arc<Node>, Value),
-    Commit {
-        claim: Arc<Claim>,
-        node: Arc<Node>,
-        command: Symbol,
-        patch: Value,
-        deadline: Timestamp,
-    },
-    Abort {
-        claim: Symbol,
-        node: Arc<Node>,
-        command: Symbol,
-    },
+    /// Reported to the ledger, with the intent that it carries out.
+    Conclude(Target, Intent),
     DeleteClaim(Arc<Claim>, &'static str),
     DeleteNode(Arc<Node>),
     FindInstance(Arc<Claim>),
@@ -105,7 +101,9 @@ impl Agenda {
         let mut agenda = Self::default();
         match (&case.order, &case.claim, &case.node) {
             (_, Some(claim), _) if claim.meta.is_deleting() => agenda.terminate(case, progress, settle, now),
-            (_, Some(claim), _) if let Some(doom) = case.doom => {
+            (_, Some(claim), _)
+                if let Some(doom) = case.doom.filter(|_| guard("forced-is-final") || case.intent.is_none()) =>
+            {
                 agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), doom.cause));
             }
             (_, Some(claim), Some(node)) if node.meta.is_deleting() => {
@@ -113,6 +111,11 @@ impl Agenda {
             }
             (_, Some(claim), _) if !claim.meta.has_finalizer(TERMINATION_FINALIZER) => {
                 agenda.add("hold the claim", Action::PatchClaim(claim.clone(), patches::hold(&claim.meta)));
+            }
+            (_, Some(claim), _)
+                if claim.expire_after.is_some_and(|age| agenda.has_passed(after(claim.meta.created, age), now)) =>
+            {
+                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "it has expired"));
             }
             (_, Some(claim), node) => {
                 if let Some(node) = node {
@@ -122,12 +125,12 @@ impl Agenda {
                     agenda.bring_up(claim, progress, now);
                 }
                 agenda.report(case, progress, now);
-                agenda.tidy(claim);
+                agenda.tidy(claim, case);
             }
-            (Some(order), None, _) if agenda.has_passed(after(order.granted, CREATE_TIMEOUT), now) => {
+            (Some((order, since)), None, _) if agenda.has_passed(after(*since, CREATE_TIMEOUT), now) => {
                 agenda.add("give up the claim", Action::CancelOrder(order.name.clone()));
             }
-            (Some(order), None, _) => agenda.add("create the claim", Action::Create(order.clone())),
+            (Some((order, _)), None, _) => agenda.add("create the claim", Action::Create(order.clone())),
             (None, None, Some(node)) if node.meta.is_deleting() && node.meta.has_finalizer(TERMINATION_FINALIZER) => {
                 agenda.terminate(case, progress, settle, now);
             }
@@ -171,22 +174,21 @@ impl Agenda {
     fn tend_node(&mut self, claim: &Arc<Claim>, node: &Arc<Node>, intent: Option<&Intent>) {
         let (name, patch) = match intent {
             _ if CommandRecord::is_committed(node) => {
-                return self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its node is empty"));
+                return self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its command is committed"));
             }
             _ if !node.is_registered() => ("register the node", patches::register(claim, node)),
-            Some(Intent::Commit { record, version, deadline }) => {
-                let (claim, node, command) = (claim.clone(), node.clone(), record.id.clone());
-                let (patch, deadline) = (patches::commit(record, *version), *deadline);
-                return self.add("commit", Action::Commit { claim, node, command, patch, deadline });
-            }
-            Some(Intent::Abort(command)) => {
-                let (claim, node, command) = (claim.meta.name.clone(), node.clone(), command.clone());
-                return self.add("abort", Action::Abort { claim, node, command });
+            Some(intent @ (Intent::Commit { .. } | Intent::Abort(_))) => {
+                let name = if matches!(intent, Intent::Abort(_)) { "abort" } else { "commit" };
+                return self
+                    .add(name, Action::Conclude(Target { claim: claim.clone(), node: node.clone() }, intent.clone()));
             }
             Some(Intent::Fence(record)) if CommandRecord::of(node).as_ref() == Some(record) => return,
+            Some(Intent::Fence(record)) if record.phase == Phase::Draining => {
+                ("begin the drain", patches::fence(node, record))
+            }
             Some(Intent::Fence(record)) => ("fence the node", patches::fence(node, record)),
             None if node.command_record.is_some() || node.has_taint(keys::DISRUPTED_TAINT) => {
-                ("return the node to service", patches::unfence(node))
+                ("return the node to service", patches::unfence(node, None))
             }
             None if !node.meta.has_finalizer(TERMINATION_FINALIZER) => ("hold the node", patches::hold(&node.meta)),
             None if !node.is_initialized() && status::still_starting(claim, node).is_none() => {
@@ -199,14 +201,17 @@ impl Agenda {
 
     fn report(&mut self, case: &Case, progress: &Progress, now: Timestamp) {
         let Some(claim) = &case.claim else { return };
-        let (patch, wake) = status::update(claim, case, progress.ending, now);
+        let (patch, wake) = status::update(claim, case, progress, now);
         wake.into_iter().for_each(|time| _ = self.has_passed(time, now));
         if let Some(patch) = patch {
             self.add("write the status", Action::PatchStatus(claim.clone(), patch));
         }
     }
 
-    fn tidy(&mut self, claim: &Arc<Claim>) {
+    fn tidy(&mut self, claim: &Arc<Claim>, case: &Case) {
+        if !case.restamp.is_empty() {
+            self.add("restamp the claim", Action::PatchClaim(claim.clone(), patches::annotate(&case.restamp)));
+        }
         if claim.provider_id.is_some() && claim.launch_record.is_some() {
             self.add("drop the launch record", Action::PatchClaim(claim.clone(), patches::launch_record(None)));
         }
@@ -223,11 +228,20 @@ impl Agenda {
         let provider_id = claim.map_or_else(|| node?.provider_id.clone(), |claim| claim.provider_id.clone());
         let provider_id = match (provider_id, claim) {
             (Some(id), _) if progress.ending != Some(Ending::Gone) => id,
-            (None, Some(claim)) if claim.launch_record.is_some() && progress.ending != Some(Ending::Gone) => {
+            (None, Some(claim))
+                if claim.launch_record.is_some()
+                    && progress.ending != Some(Ending::Gone)
+                    && guard("resolve-launch-before-release") =>
+            {
                 return self.add("find the instance", Action::FindInstance(claim.clone()));
             }
             _ => return self.release(claim, node),
         };
+        if let Some((claim, deadline)) = claim.zip(drain::deadline(case, now).map(whole_seconds))
+            && claim.termination_deadline.is_none_or(|stored| deadline < whole_seconds(stored))
+        {
+            self.add("store the deadline", Action::PatchClaim(claim.clone(), patches::termination_deadline(deadline)));
+        }
         let closed = node.is_none_or(|node| self.close(node, progress, settle, now));
         self.report(case, progress, now);
         if progress.ending == Some(Ending::Terminating) {

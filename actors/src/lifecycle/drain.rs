@@ -1,122 +1,160 @@
-//! Which pods to evict next.
+//! The drain of a node whose claim is deleted. The instance is terminated only straight after a consistent list shows nothing
+//! left to wait for, or at the user's own deadline.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
+use futures::future::join_all;
 use jiff::Timestamp;
-use tenon_model::{Owner, Pod, Taint, Uid};
+use tenon_model::{Node, Owner, Pod, Symbol, after, keys};
+use tenon_planner::PodRef;
+use tracing::{info, warn};
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Round<'a> {
-    pub evict: Vec<&'a Pod>,
-    /// Pods that keep the instance alive, those to evict included.
-    pub remaining: usize,
-    pub protected: Option<&'a Pod>,
+use super::agenda::{Ending, Progress};
+use super::machine::Outcome;
+use super::perform::StepError;
+use super::termination;
+use crate::command_record::CommandRecord;
+use crate::eviction::{Eviction, as_judged, evict_all};
+use crate::guard::guard;
+use crate::ledger::{Case, VERDICT_LIFETIME};
+use crate::ports::{ClusterError, Kind};
+use crate::recorder::About;
+use crate::services::Services;
+use crate::waves::{Round, next_round};
+
+/// How long kubelets get to confirm that the pods deleted at the deadline have stopped.
+const PAST_DEADLINE: Duration = Duration::from_secs(10);
+
+/// When the drain stops waiting for anything. `None` is never.
+pub(super) fn deadline(case: &Case, now: Timestamp) -> Option<Timestamp> {
+    let claim = case.claim.as_ref()?;
+    let draining_since = case.node.as_deref().and_then(CommandRecord::of).and_then(|record| record.draining_since);
+    let by_period = draining_since.or(claim.meta.deleted_at).zip(claim.termination_grace_period);
+    let stated = claim.termination_deadline.or(by_period.map(|(since, period)| after(since, period)));
+    stated.into_iter().chain(case.doom.filter(|doom| doom.at_once).map(|_| now)).min()
 }
 
-/// Each wave is gone before the next begins.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Wave {
-    Ordinary,
-    Daemon,
-    Critical,
-    CriticalDaemon,
-    /// Workload pods that tolerate the taint, and so may come straight back.
-    Tolerant,
+/// One round.
+pub(super) async fn drain(
+    services: &Services,
+    case: &Case,
+    provider_id: &Symbol,
+    progress: &mut Progress,
+) -> Result<Outcome, StepError> {
+    let Some(node) = node_to_drain(services, case, provider_id).await? else {
+        return termination::terminate(services, case, provider_id, progress, Timestamp::MAX).await;
+    };
+    let stale_at =
+        if guard("last-look-expires") { after(services.clock.now(), VERDICT_LIFETIME) } else { Timestamp::MAX };
+    let mut pods = services.pods_on(&node.meta.name).await?;
+    pods.retain(|_| guard("last-look"));
+    let now = services.clock.now();
+    let (round, deadline) = (next_round(&pods, &mut progress.last_wave, now), deadline(case, now));
+    let volumes =
+        if round.is_past_workloads && guard("await-volumes") { volumes_to_await(case, &pods, now) } else { 0 };
+
+    let overdue_since = deadline.filter(|time| *time <= now).map(|_| *progress.overdue_since.get_or_insert(now));
+    let has_time = overdue_since.is_none_or(|since| now < after(since, PAST_DEADLINE));
+    let awaits_volumes = volumes > 0 && overdue_since.is_none();
+    let is_waiting = (awaits_volumes || !round.remaining.is_empty()) && has_time;
+    if !is_waiting || !(node.ready || termination::is_alive(services, case, provider_id).await?) {
+        progress.left_volumes = volumes > 0;
+        return termination::terminate(services, case, provider_id, progress, stale_at).await;
+    }
+
+    let about = About::object(Kind::NODE, &node.meta);
+    progress.ending = Some(if round.remaining.is_empty() { Ending::Detaching } else { Ending::Draining });
+    if awaits_volumes {
+        services.recorder.normal(about.clone(), "AwaitingVolumeDetachment", "Waiting for its volumes to be detached");
+    }
+    if let Some(pod) = round.protected {
+        let message = format!("The pod {} has the annotation {}", pod.path(), keys::DO_NOT_DISRUPT);
+        services.recorder.warning(about.clone(), "FailedDraining", message);
+    }
+    if let Some(deadline) = deadline {
+        let message = format!("Pods that remain will be deleted in time to stop by {deadline:.0}");
+        services.recorder.warning(about, "TerminationGracePeriodExpiring", message);
+    }
+    let acted = remove_pods(services, &node, &round, awaits_volumes, deadline, stale_at).await;
+    Ok(if acted { Outcome::Advanced } else { Outcome::Done })
 }
 
-fn wave(pod: &Pod, now: Timestamp) -> Option<Wave> {
-    let daemon = matches!(pod.owner, Owner::DaemonSet(_));
-    Some(match (pod.critical, daemon) {
-        // It is never evicted, and what it depends on stays with it.
-        _ if pod.is_protected(now) => Wave::Ordinary,
-        _ if !pod.is_live(now) || pod.owner == Owner::Node => return None,
-        _ if pod.needs.tolerates(&Taint::disrupted()) => return (!daemon).then_some(Wave::Tolerant),
-        (false, false) => Wave::Ordinary,
-        (false, true) => Wave::Daemon,
-        (true, false) => Wave::Critical,
-        (true, true) => Wave::CriticalDaemon,
-    })
+/// A volume that a running pod still uses will not be detached, so it is not waited for.
+fn volumes_to_await(case: &Case, pods: &[Pod], now: Timestamp) -> usize {
+    let uses = |pod: &Pod, claim: &Symbol| {
+        claim.split_once('/').is_some_and(|(namespace, name)| {
+            pod.needs.namespace == namespace && pod.volume_claims.iter().any(|own| own == name)
+        })
+    };
+    let is_in_use = |claim: &Symbol| {
+        pods.iter().any(|pod| !pod.finished && (pod.deleted_at.is_none() || !pod.is_live(now)) && uses(pod, claim))
+    };
+    case.attached.iter().filter(|claim| !claim.as_ref().is_some_and(is_in_use)).count()
 }
 
-/// `last_wave` is fixed when the tolerant pods' turn comes, so that each is evicted once and its successor is not.
-pub(super) fn next_round<'a>(pods: &'a [Pod], last_wave: &mut Option<BTreeSet<Uid>>, now: Timestamp) -> Round<'a> {
-    let mut waiting: Vec<_> = pods.iter().filter_map(|pod| Some((wave(pod, now)?, pod))).collect();
-    let current = waiting.iter().map(|(wave, _)| *wave).min();
-    if current == Some(Wave::Tolerant) {
-        let members = last_wave.get_or_insert_with(|| waiting.iter().map(|(_, pod)| pod.uid.clone()).collect());
-        waiting.retain(|(_, pod)| members.contains(&pod.uid));
-    }
-    let in_turn = waiting.iter().filter(|(wave, _)| Some(*wave) == current).map(|(_, pod)| *pod);
-    Round {
-        evict: in_turn.filter(|pod| pod.deleted_at.is_none() && !pod.is_protected(now)).collect(),
-        remaining: waiting.len(),
-        protected: pods.iter().find(|pod| pod.is_protected(now)),
+/// Evicts the wave that is in turn. A pod that must stop now to have its grace period by the deadline goes out of turn, and is
+/// deleted if it cannot be evicted. Says whether any pod went.
+async fn remove_pods(
+    services: &Services,
+    node: &Node,
+    round: &Round<'_>,
+    spares_wave: bool,
+    deadline: Option<Timestamp>,
+    stale_at: Timestamp,
+) -> bool {
+    let now = services.clock.now();
+    let is_overdue = |pod: &Pod| {
+        let stops_at = pod.deleted_at.unwrap_or(after(now, Duration::from_secs(pod.grace_seconds.into())));
+        let is_late = |deadline| {
+            stops_at >= deadline
+                && (pod.deleted_at.is_none() || stops_at > after(deadline.max(now), Duration::from_secs(2)))
+        };
+        pod.owner != Owner::Node && deadline.is_some_and(is_late)
+    };
+    let is_in_turn = |pod: &Pod| !spares_wave && round.evict.iter().any(|due| due.uid == pod.uid);
+    let is_evictable = |pod: &Pod| pod.deleted_at.is_none() && !pod.is_protected(now);
+    let (to_evict, others): (Vec<&Pod>, Vec<&Pod>) =
+        round.remaining.iter().partition(|pod| is_evictable(pod) && (is_in_turn(pod) || is_overdue(pod)));
+    let outcomes = evict_all(services, &[node], to_evict.iter().copied(), stale_at).await;
+    let failed = to_evict
+        .into_iter()
+        .zip(&outcomes)
+        .filter(|(_, outcome)| matches!(outcome, Eviction::Refused | Eviction::Unknown));
+    let to_delete = others.into_iter().chain(failed.map(|(pod, _)| pod)).filter(|pod| is_overdue(pod));
+    let deleted = join_all(to_delete.filter_map(|pod| Some(delete(services, pod, deadline?)))).await;
+    outcomes.contains(&Eviction::Done) || deleted.contains(&true)
+}
+
+async fn delete(services: &Services, pod: &Pod, deadline: Timestamp) -> bool {
+    let time_left = u32::try_from(services.clock.until(deadline).as_secs()).unwrap_or(u32::MAX);
+    // With no grace at all, the pod would vanish before its containers have stopped.
+    let grace = time_left.min(pod.grace_seconds).max(1);
+    let (key, judged) = as_judged(pod);
+    match services.cluster.delete_pod(&key, &judged, grace).await {
+        Ok(()) => {
+            info!(pod = pod.path(), grace, "deleted a pod for its node's deadline");
+            let message = format!("Deleted, because its node must be gone by {deadline:.0}");
+            services.recorder.normal(About::pod(&PodRef::from(pod)), "Disrupted", message);
+            pod.deleted_at.is_none()
+        }
+        Err(ClusterError::NotFound | ClusterError::Conflict) => false,
+        Err(error) => {
+            warn!(pod = pod.path(), %error, "cannot delete a pod");
+            false
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use tenon_model::{Needs, Protection, SharedNeeds, Toleration};
-
-    use super::*;
-
-    const NOW: Timestamp = Timestamp::constant(1000, 0);
-
-    fn pod(name: &str) -> Pod {
-        let tolerations = name.contains("tolerant").then(Toleration::default).into_iter().collect();
-        Pod {
-            name: name.into(),
-            uid: name.into(),
-            needs: SharedNeeds::new(Needs { tolerations, ..Needs::default() }),
-            owner: match name {
-                _ if name.contains("daemon") => Owner::DaemonSet("agent".into()),
-                _ if name.contains("static") => Owner::Node,
-                _ => Owner::Workload,
-            },
-            critical: name.contains("critical"),
-            protection: if name.contains("protected") { Protection::Always } else { Protection::None },
-            ..Pod::default()
-        }
+/// That the ledger has no Node for a claim is not proof that there is none.
+async fn node_to_drain(services: &Services, case: &Case, provider_id: &Symbol) -> Result<Option<Node>, StepError> {
+    if let Some(node) = &case.node {
+        return Ok(Some(Node::clone(node)));
     }
-
-    /// The pods evicted in each round, and how many then still hold the instance.
-    fn drain(names: &[&str]) -> (Vec<String>, usize) {
-        let (mut pods, mut rounds, mut last_wave) =
-            (names.iter().map(|name| pod(name)).collect::<Vec<_>>(), Vec::new(), None);
-        loop {
-            let round = next_round(&pods, &mut last_wave, NOW);
-            let evicted: Vec<_> = round.evict.iter().map(|pod| pod.name.to_string()).collect();
-            if evicted.is_empty() {
-                return (rounds, round.remaining);
-            }
-            pods.retain(|pod| !evicted.contains(&pod.name.to_string()));
-            pods.extend(
-                evicted.iter().filter(|name| name.contains("tolerant")).map(|name| pod(&format!("{name}-again"))),
-            );
-            rounds.push(evicted.join(" "));
-        }
-    }
-
-    #[test]
-    fn pods_go_in_waves_and_a_tolerant_one_only_once() {
-        let pods = ["tolerant", "critical-daemon", "critical", "daemon", "a", "b", "static", "tolerant-daemon"];
-        let (rounds, remaining) = drain(&pods);
-        assert_eq!(rounds, ["a b", "daemon", "critical", "critical-daemon", "tolerant"]);
-        assert_eq!(remaining, 0);
-    }
-
-    #[test]
-    fn a_protected_pod_of_any_kind_holds_the_instance_and_its_daemons() {
-        for protected in ["protected", "protected-tolerant", "protected-tolerant-daemon", "protected-static"] {
-            assert_eq!(drain(&[protected, "a", "daemon"]), (vec!["a".to_owned()], 2), "{protected}");
-        }
-    }
-
-    #[test]
-    fn a_terminating_pod_is_awaited_until_a_minute_past_its_grace_period() {
-        for (seconds_past, remaining) in [(59, 1), (60, 0)] {
-            let pods = [Pod { deleted_at: Some(Timestamp::constant(1000 - seconds_past, 0)), ..pod("a") }];
-            assert_eq!(next_round(&pods, &mut None, NOW), Round { evict: Vec::new(), remaining, protected: None });
-        }
+    let Some(name) = case.claim.as_ref().and_then(|claim| claim.node_name.as_ref()) else { return Ok(None) };
+    match services.get::<Node>(name).await {
+        // The ledger has it now, and it is closed before the next round.
+        Ok(node) if node.provider_id.as_ref() == Some(provider_id) => Err(ClusterError::Conflict.into()),
+        Ok(_) | Err(ClusterError::NotFound) => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }

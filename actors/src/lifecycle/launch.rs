@@ -8,13 +8,14 @@ use tracing::info;
 
 use super::perform::{StepError, write_status};
 use super::{patches, status};
+use crate::guard::guard;
 use crate::launcher::{LaunchFailure, Launched, Launcher};
 use crate::ports::{Kind, Part};
 use crate::recorder::About;
 use crate::services::Services;
 
 pub(super) async fn launch(services: &Services, launcher: &Launcher, claim: &Claim) -> Result<(), StepError> {
-    let (claim, attempt) = match &claim.launch_record {
+    let (claim, attempt) = match claim.launch_record.as_ref().filter(|_| guard("replay-launch")) {
         Some(record) => (claim.clone(), read_record(record)?),
         None => match launcher.prepare(claim).await {
             Ok(attempt) => {

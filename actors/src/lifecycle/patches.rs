@@ -1,11 +1,15 @@
 //! Merge patches for Nodes and claims. They replace lists whole, so each is written to the version it was made from.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_model::keys::{self, TERMINATION_FINALIZER};
-use tenon_model::{Claim, Labels, Meta, Node, OwnerReference, Taint, Version};
+use tenon_model::{Claim, Labels, Meta, Node, OwnerReference, Symbol, Taint, Version};
 
-use crate::command_record::CommandRecord;
+use crate::command_record::{CommandRecord, Phase};
+use crate::guard::guard;
 use crate::ports::Kind;
+
+const OWN_EXCLUSION: &str = "karpenter";
 
 pub(super) fn hold(meta: &Meta) -> Value {
     json!({ "metadata": { "finalizers": meta.finalizers_with(TERMINATION_FINALIZER) } })
@@ -21,6 +25,14 @@ pub(super) fn launch_record(record: Option<&str>) -> Value {
 
 pub(super) fn describe(labels: &Labels, annotations: &Labels) -> Value {
     json!({ "metadata": { "labels": labels, "annotations": annotations } })
+}
+
+pub(super) fn annotate(annotations: &Labels) -> Value {
+    json!({ "metadata": { "annotations": annotations } })
+}
+
+pub(super) fn termination_deadline(deadline: Timestamp) -> Value {
+    json!({ "metadata": { "annotations": { keys::TERMINATION_DEADLINE: deadline } } })
 }
 
 pub(super) fn tagged() -> Value {
@@ -67,21 +79,42 @@ pub(super) fn initialize() -> Value {
     json!({ "metadata": { "labels": { keys::INITIALIZED: "true" } } })
 }
 
-/// The record and the taint are one write, so neither exists without the other.
+/// The record and the taint are one write, so neither exists without the other. A drain also leaves load balancers.
 pub(super) fn fence(node: &Node, record: &CommandRecord) -> Value {
-    json!({
-        "metadata": { "annotations": { keys::COMMAND_RECORD: record.encode() } },
+    let mut patch = json!({
+        "metadata": { "annotations": { keys::COMMAND_RECORD: record.encode(), keys::ABORTED_COMMAND: null } },
         "spec": { "taints": taints_with(node, [&Taint::disrupted()]) },
-    })
+    });
+    if record.phase == Phase::Draining {
+        leave_load_balancers(node, &mut patch);
+    }
+    patch
 }
 
-pub(super) fn unfence(node: &Node) -> Value {
+/// A label that someone else has set keeps its value, and so is not removed by an abort.
+fn leave_load_balancers(node: &Node, patch: &mut Value) {
+    if !node.labels.contains(keys::EXCLUDE_FROM_LOAD_BALANCERS) {
+        patch["metadata"]["labels"][keys::EXCLUDE_FROM_LOAD_BALANCERS] = json!(OWN_EXCLUSION);
+    }
+}
+
+/// An abort changes even a Node that looks clear, so that a taint still on its way there fails.
+pub(super) fn unfence(node: &Node, aborted: Option<&Symbol>) -> Value {
     let taints: Vec<_> = node.taints.iter().filter(|taint| taint.key != keys::DISRUPTED_TAINT).collect();
-    json!({ "metadata": { "annotations": { keys::COMMAND_RECORD: null } }, "spec": { "taints": taints } })
+    let aborted = aborted.filter(|_| node.command_record.is_none() && guard("abort-always-writes"));
+    let mut patch = json!({
+        "metadata": { "annotations": { keys::COMMAND_RECORD: null, keys::ABORTED_COMMAND: aborted } },
+        "spec": { "taints": taints },
+    });
+    if node.labels.get(keys::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OWN_EXCLUSION) {
+        patch["metadata"]["labels"][keys::EXCLUDE_FROM_LOAD_BALANCERS] = Value::Null;
+    }
+    patch
 }
 
 /// Any write to the Node since it was verified, an abort or a user's annotation, makes this one fail.
 pub(super) fn commit(record: &CommandRecord, verified: Version) -> Value {
+    let verified = guard("commit-at-verified-version").then_some(verified);
     json!({ "metadata": { "resourceVersion": verified, "annotations": { keys::COMMAND_RECORD: record.encode() } } })
 }
 
@@ -91,9 +124,8 @@ pub(super) fn close(node: &Node) -> Option<Value> {
     let closed = node.taints.iter().any(|present| present.same_slot(&taint))
         && node.labels.contains(keys::EXCLUDE_FROM_LOAD_BALANCERS);
     (!closed).then(|| {
-        json!({
-            "metadata": { "labels": { keys::EXCLUDE_FROM_LOAD_BALANCERS: "karpenter" } },
-            "spec": { "taints": taints_with(node, [&taint]) },
-        })
+        let mut patch = json!({ "spec": { "taints": taints_with(node, [&taint]) } });
+        leave_load_balancers(node, &mut patch);
+        patch
     })
 }

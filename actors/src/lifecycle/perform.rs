@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use tenon_ec2::wire::{Filter, Instance, instance_id};
-use tenon_model::{Claim, Node, Symbol, Truth, keys};
+use tenon_model::{Claim, Symbol, Truth, Version, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Action;
 use super::machine::{Job, Outcome};
-use super::{launch, patches, termination};
+use super::{drain, launch, patches, termination};
+use crate::command_record::CommandRecord;
 use crate::launcher::Launcher;
+use crate::ledger::{Intent, Target};
 use crate::ports::{CloudError, ClusterError, Kind, Part};
 use crate::recorder::About;
 use crate::services::Services;
@@ -50,7 +52,15 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
                 &planned.requirements,
                 &planned.requests,
             );
-            services.create::<Claim>(&order.name, &claim).await?;
+            let created = services.create::<Claim>(&order.name, &claim).await?;
+            if let Some(reason) = order.replaces {
+                let message = format!("Launching a replacement: {reason:?}");
+                services.recorder.normal(
+                    About::object(Kind::NODE_CLAIM, &created.meta),
+                    "DisruptionLaunching",
+                    message,
+                );
+            }
         }
         // A create that seemed to fail may have been stored.
         Action::CancelOrder(name) => match services.get::<Claim>(name).await {
@@ -69,15 +79,20 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
             services.patch(&**node, Part::Main, patch.clone()).await?;
             info!(node = %node.meta.name, step = step.name, "wrote the Node");
         }
-        Action::Commit { claim, node, command, patch, deadline } => {
-            let committed = commit(services, claim, node, patch.clone(), *deadline).await;
-            services.ledger.end_command(claim.meta.name.clone(), command.clone()).await;
-            committed?;
-        }
-        // Written even to a Node that looks clear, which proves that no taint has landed unseen.
-        Action::Abort { claim, node, command } => {
-            services.patch(&**node, Part::Main, patches::unfence(node)).await?;
-            services.ledger.end_command(claim.clone(), command.clone()).await;
+        Action::Conclude(target, intent) => {
+            let written = match intent {
+                Intent::Commit { record, version, deadline } => {
+                    commit(services, target, record, *version, *deadline).await
+                }
+                _ => {
+                    services
+                        .patch(&*target.node, Part::Main, patches::unfence(&target.node, Some(intent.command())))
+                        .await?;
+                    Ok(())
+                }
+            };
+            services.ledger.end_write(target.claim.meta.name.clone(), intent.clone()).await;
+            written?;
         }
         Action::DeleteClaim(claim, cause) => {
             services.delete(&**claim).await?;
@@ -85,7 +100,7 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
         }
         Action::DeleteNode(node) => services.delete(&**node).await?,
         Action::FindInstance(claim) => termination::find_instance(services, launcher, claim, progress).await?,
-        Action::Drain(provider_id) => return termination::drain(services, case, provider_id, progress).await,
+        Action::Drain(provider_id) => return drain::drain(services, case, provider_id, progress).await,
         Action::AwaitTermination(provider_id) => termination::check(services, provider_id, progress).await?,
     }
     Ok(Outcome::Done)
@@ -103,12 +118,12 @@ pub(super) async fn write_status(services: &Services, claim: &Claim, patch: Valu
     Ok(())
 }
 
-/// One try, which may not queue past the deadline. Whatever comes of it, the record on the Node then decides.
+/// One try, which may not queue past the deadline. If it fails, the command needs a new verdict.
 async fn commit(
     services: &Services,
-    claim: &Claim,
-    node: &Node,
-    patch: Value,
+    target: &Target,
+    record: &CommandRecord,
+    verified: Version,
     deadline: Timestamp,
 ) -> Result<(), StepError> {
     let time_left = services.clock.until(deadline);
@@ -116,10 +131,14 @@ async fn commit(
     if time_left.is_zero() {
         return Err(too_old());
     }
-    tokio::time::timeout(time_left, services.patch(node, Part::Main, patch)).await.map_err(|_| too_old())??;
-    for about in [About::object(Kind::NODE, &node.meta), About::object(Kind::NODE_CLAIM, &claim.meta)] {
-        services.recorder.normal(about, "DisruptionTerminating", "Removing the node: Empty");
-    }
+    let write = services.patch(&*target.node, Part::Main, patches::commit(record, verified));
+    tokio::time::timeout(time_left, write).await.map_err(|_| too_old())??;
+    info!(command = %record.id, node = %target.node.meta.name, "committed a command");
+    services.recorder.normal_on_both(
+        target,
+        "DisruptionTerminating",
+        &format!("Removing the node: {:?}", record.reason),
+    );
     Ok(())
 }
 

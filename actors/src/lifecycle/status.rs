@@ -5,11 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_model::condition_types::{
-    CONSOLIDATABLE, DISRUPTION_REASON, DRAINED, INITIALIZED, INSTANCE_TERMINATING, LAUNCHED, REGISTERED,
+    CONSOLIDATABLE, DISRUPTION_REASON, DRAINED, DRIFTED, INITIALIZED, INSTANCE_TERMINATING, LAUNCHED, REGISTERED,
+    VOLUMES_DETACHED,
 };
 use tenon_model::{Claim, Conditions, Node, Truth, after, whole_seconds};
 
-use super::agenda::Ending;
+use super::agenda::{Ending, Progress};
 use crate::command_record::CommandRecord;
 use crate::ledger::Case;
 
@@ -61,7 +62,7 @@ pub(super) fn startup_conditions(claim: &Claim, node: Option<&Node>, now: Timest
 pub(super) fn update(
     claim: &Claim,
     case: &Case,
-    ending: Option<Ending>,
+    progress: &Progress,
     now: Timestamp,
 ) -> (Option<Value>, Vec<Timestamp>) {
     let (node, generation) = (case.node.as_deref(), claim.meta.generation);
@@ -75,13 +76,30 @@ pub(super) fn update(
         None if claim.meta.is_deleting() => {}
         None => conditions.remove(DISRUPTION_REASON),
     }
-    match ending {
-        Some(Ending::Draining) => conditions.set(DRAINED, Truth::Unknown, "Draining", "pods remain", generation, now),
-        Some(_) => {
-            [DRAINED, INSTANCE_TERMINATING].into_iter().for_each(|kind| conditions.set_true(kind, generation, now))
-        }
-        None => {}
+    match &case.drift {
+        _ if claim.meta.is_deleting() => {}
+        Some(reason) => conditions.set(DRIFTED, Truth::True, reason, reason, generation, now),
+        None => conditions.remove(DRIFTED),
     }
+    let mut unfinished = |kind, status, reason, message| conditions.set(kind, status, reason, message, generation, now);
+    let finished: &[&str] = match progress.ending {
+        None => &[],
+        Some(_) if claim.conditions.is_true(INSTANCE_TERMINATING) => &[],
+        Some(Ending::Draining) => {
+            unfinished(DRAINED, Truth::Unknown, "Draining", "pods remain");
+            &[]
+        }
+        Some(Ending::Detaching) => {
+            unfinished(VOLUMES_DETACHED, Truth::Unknown, "AwaitingVolumeDetachment", "volumes remain");
+            &[DRAINED]
+        }
+        Some(_) if progress.left_volumes => {
+            unfinished(VOLUMES_DETACHED, Truth::False, "TerminationGracePeriodElapsed", "volumes remained");
+            &[DRAINED, INSTANCE_TERMINATING]
+        }
+        Some(_) => &[DRAINED, VOLUMES_DETACHED, INSTANCE_TERMINATING],
+    };
+    finished.iter().for_each(|kind| conditions.set_true(kind, generation, now));
 
     let node_name = node.filter(|node| node.is_registered()).map(|node| &node.meta.name).or(claim.node_name.as_ref());
     let last_pod_event = case.last_pod_event.map(whole_seconds);

@@ -4,15 +4,15 @@ mod machine;
 
 use std::sync::Arc;
 
-use tenon_planner::{HostId, Plan, PodRef, Snapshot, Unplaced};
+use tenon_planner::{HostId, Plan, PodRef, Unplaced};
 use tracing::{debug, info};
 
 use self::machine::{Effect, Event, Pass, Provisioner};
+use crate::ActorName;
 use crate::ledger::{ClaimOrder, Outlook, Proposal};
 use crate::ports::Kind;
 use crate::recorder::About;
 use crate::services::Services;
-use crate::{ActorName, Planning};
 
 pub(crate) async fn run(services: &Services) {
     let perform = async |effect| {
@@ -27,15 +27,15 @@ pub(crate) async fn run(services: &Services) {
 
 async fn provision(services: &Services) -> Pass {
     let Some(Outlook { mut snapshot, set_aside }) = services.ledger.outlook().await else { return Pass::Complete };
-    for supply in &mut snapshot.supplies {
-        supply.available = services.shortages.available(&supply.catalog, services.clock.now());
+    services.note_shortages(&mut snapshot);
+    for supply in &snapshot.supplies {
         if supply.catalog.matching(&supply.pool.requirements).is_clear() {
             let about = About::object(Kind::NODE_POOL, &supply.pool.meta);
             services.recorder.warning(about, "NoCompatibleInstanceTypes", "No instance type meets its requirements");
         }
     }
     let pools = snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
-    let mut plan = plan(snapshot, services.config.planning).await;
+    let mut plan = services.plan(move || tenon_planner::provision(&snapshot)).await;
     plan.unplaced.extend(set_aside);
     let proposal = Arc::new(Proposal { plan, pools });
     match services.ledger.propose(proposal.clone()).await {
@@ -47,19 +47,6 @@ async fn provision(services: &Services) -> Pass {
             debug!(%refusal, "the cluster changed under the plan");
             Pass::Refused
         }
-    }
-}
-
-async fn plan(snapshot: Snapshot, planning: Planning) -> Plan {
-    let work = move || tenon_planner::provision(&snapshot);
-    match planning {
-        Planning::Inline => work(),
-        Planning::OffThread => match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-            Ok(plan) => plan,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down.
-            Err(Err(_)) => std::future::pending().await,
-        },
     }
 }
 

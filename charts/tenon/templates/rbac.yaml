@@ -1,10 +1,14 @@
 {{- define "tenon.clusterRules" -}}
 - {apiGroups: [""], resources: [pods, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list, watch]}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+# Only at a node's termination deadline.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
-- {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [storageclasses, volumeattachments], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
-- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get, list, watch]}
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get, list, watch, patch]}
 - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [karpenter.sh], resources: [nodepools/status, nodeclaims/status], verbs: [patch]}
 # OwnerReferencesPermissionEnforcement asks for this of whoever sets blockOwnerDeletion.
@@ -15,7 +19,6 @@
 
 {{- define "tenon.kubeletRules" -}}
 - {apiGroups: [""], resources: [nodes], verbs: [create]}
-- {apiGroups: [""], resources: [pods], verbs: [delete]}
 - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
 {{- end }}
 

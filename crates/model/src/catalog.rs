@@ -87,6 +87,8 @@ pub struct Catalog {
     types: Vec<InstanceType>,
     offerings: Vec<Offering>,
     by_name: BTreeMap<Symbol, usize>,
+    /// For each type, the indexes of its offerings.
+    of_type: Vec<Vec<usize>>,
 }
 
 impl Catalog {
@@ -96,7 +98,9 @@ impl Catalog {
         offerings
             .sort_by_cached_key(|o| (o.price, types[o.instance_type].name.clone(), o.zone.clone(), o.capacity_type));
         let by_name = types.iter().enumerate().map(|(index, kind)| (kind.name.clone(), index)).collect();
-        Self { types, offerings, by_name }
+        let mut of_type = vec![Vec::new(); types.len()];
+        offerings.iter().enumerate().for_each(|(index, offering)| of_type[offering.instance_type].push(index));
+        Self { types, offerings, by_name, of_type }
     }
 
     /// Whether the choice of offering settles this label. One that it settles and does not have is absent.
@@ -115,6 +119,11 @@ impl Catalog {
 
     pub fn type_named(&self, name: &str) -> Option<&InstanceType> {
         self.by_name.get(name).map(|index| &self.types[*index])
+    }
+
+    pub fn offering(&self, instance_type: &str, zone: &str, capacity_type: &str) -> Option<&Offering> {
+        let mut of_type = self.of_type[*self.by_name.get(instance_type)?].iter().map(|index| &self.offerings[*index]);
+        of_type.find(|offering| offering.zone == zone && offering.capacity_type.as_str() == capacity_type)
     }
 
     pub fn type_of(&self, offering: &Offering) -> &InstanceType {

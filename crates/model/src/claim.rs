@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use crate::{ClassRef, Conditions, Labels, Meta, Requirements, Resources, Symbol, Taint, keys};
@@ -15,6 +17,12 @@ pub struct Claim {
     pub requests: Resources,
     pub taints: Vec<Taint>,
     pub startup_taints: Vec<Taint>,
+    /// `None` is never.
+    pub expire_after: Option<Duration>,
+    /// How long a drain may take. `None` is for ever.
+    pub termination_grace_period: Option<Duration>,
+    /// The time in the [`keys::TERMINATION_DEADLINE`] annotation.
+    pub termination_deadline: Option<Timestamp>,
     pub provider_id: Option<Symbol>,
     pub node_name: Option<Symbol>,
     pub image_id: Option<Symbol>,

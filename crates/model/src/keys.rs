@@ -19,6 +19,7 @@ pub const REGION: &str = "topology.kubernetes.io/region";
 pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const TERMINATION_DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
 pub const POOL_HASH: &str = "karpenter.sh/nodepool-hash";
 pub const POOL_HASH_VERSION: &str = "karpenter.sh/nodepool-hash-version";
 pub const CLASS_HASH: &str = "karpenter.k8s.aws/ec2nodeclass-hash";
@@ -33,6 +34,10 @@ pub const OWN_PREFIX: &str = "tenon/";
 pub const LAUNCH_RECORD: &str = "tenon/launch";
 /// On a Node: the voluntary disruption that holds it.
 pub const COMMAND_RECORD: &str = "tenon/command";
+/// On a Node: the last command that was aborted before its record was seen there.
+pub const ABORTED_COMMAND: &str = "tenon/aborted";
+/// On the Namespace kube-system: no voluntary disruption begins.
+pub const PAUSE: &str = "tenon/pause-disruption";
 
 pub const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
 pub const DISRUPTED_TAINT: &str = "karpenter.sh/disrupted";

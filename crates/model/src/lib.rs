@@ -1,5 +1,6 @@
 //! Compact values for everything that Tenon decides on. Nothing here knows the API server's or AWS's formats.
 
+mod budget;
 mod catalog;
 mod claim;
 mod condition;
@@ -7,8 +8,10 @@ pub mod keys;
 mod labels;
 mod late_items;
 mod meta;
+mod namespace;
 mod node;
 mod pod;
+mod pod_budget;
 mod pool;
 mod quantity;
 mod requirement;
@@ -17,18 +20,24 @@ mod symbol;
 mod taint;
 mod volume;
 
+pub use budget::{Allowance, Budget, DisruptionReason, Window};
 pub use catalog::{CapacityType, Catalog, InstanceType, Offering, OfferingSet, Price};
 pub use claim::Claim;
 pub use condition::{Condition, Conditions, Truth, condition_types};
 pub use labels::Labels;
 pub use late_items::{LateItems, PatternError, Patterns};
 pub use meta::{Meta, OwnerReference, Uid, Version, after, whole_seconds};
+pub use namespace::Namespace;
 pub use node::Node;
-pub use pod::{AffinityTerm, DaemonSet, HostPort, Needs, Owner, Pod, Protection, SharedNeeds, SpreadRule, Unsupported};
-pub use pool::{Allowance, Budget, ClassRef, DisruptionReason, Limits, Pool};
+pub use pod::{
+    AffinityTerm, DaemonSet, EvictionCost, HostPort, Needs, Owner, Pod, Protection, SharedNeeds, SpreadRule,
+    Unsupported,
+};
+pub use pod_budget::{Pin, PodBudget};
+pub use pool::{ClassRef, ConsolidationPolicy, Limits, Pool};
 pub use quantity::{Quantity, QuantityError};
 pub use requirement::{Operator, RequirementError, Requirements, ValueSet};
 pub use resources::Resources;
 pub use symbol::Symbol;
 pub use taint::{Effect, Taint, Toleration};
-pub use volume::{StorageClass, Volume, VolumeClaim};
+pub use volume::{StorageClass, Volume, VolumeAttachment, VolumeClaim};

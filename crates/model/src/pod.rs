@@ -108,6 +108,31 @@ pub enum Protection {
     Always,
 }
 
+/// How much an eviction is to be avoided: 1 for an ordinary pod, and never beyond ±10.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EvictionCost(i32);
+
+impl EvictionCost {
+    const ONE: i32 = 1 << 27;
+
+    /// From the pod's `controller.kubernetes.io/pod-deletion-cost` and its priority.
+    pub fn new(deletion_cost: i32, priority: i32) -> Self {
+        let cost = i64::from(Self::ONE) + i64::from(deletion_cost) + 4 * i64::from(priority);
+        let limit = 10 * i64::from(Self::ONE);
+        Self(cost.clamp(-limit, limit) as i32)
+    }
+
+    pub fn value(self) -> f64 {
+        f64::from(self.0) / f64::from(Self::ONE)
+    }
+}
+
+impl Default for EvictionCost {
+    fn default() -> Self {
+        Self(Self::ONE)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pod {
     pub name: Box<str>,
@@ -125,7 +150,10 @@ pub struct Pod {
     pub finished: bool,
     /// `deletionTimestamp`: the end of its grace period.
     pub deleted_at: Option<Timestamp>,
+    pub grace_seconds: u32,
+    pub ready: bool,
     pub protection: Protection,
+    pub eviction_cost: EvictionCost,
     /// Of a `system-*-critical` priority class, so drained last.
     pub critical: bool,
     /// The names of its PersistentVolumeClaims, ephemeral ones included.
@@ -175,9 +203,14 @@ impl Pod {
             }
     }
 
-    /// Whether its node is not empty because of it.
+    /// Whether it must be evicted, and will then want another node.
+    pub fn must_move(&self) -> bool {
+        self.is_workload() && !self.finished && self.deleted_at.is_none()
+    }
+
+    /// Whether its node is not empty because of it. A pod that costs nothing to evict keeps no node.
     pub fn occupies_node(&self, now: Timestamp) -> bool {
-        self.is_protected(now) || (self.is_workload() && self.is_live(now))
+        self.is_protected(now) || (self.is_workload() && self.is_live(now) && self.eviction_cost.value() > 0.0)
     }
 }
 

@@ -16,6 +16,15 @@ pub struct VolumeClaim {
 pub struct Volume {
     /// Any one term will do; with none, any node does.
     pub node_terms: Vec<Requirements>,
+    /// The `namespace/name` of the PersistentVolumeClaim that it is bound to.
+    pub claim: Option<Symbol>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct VolumeAttachment {
+    pub node: Symbol,
+    /// `None` for a volume that a pod's spec holds inline.
+    pub volume: Option<Symbol>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

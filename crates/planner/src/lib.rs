@@ -3,10 +3,13 @@
 //! Pending pods are grouped into `classes`, and `feasibility` works out which offerings and hosts suit each. Then, in
 //! rounds, `assign` settles topology, the `packer` chooses nodes, and `progress` accepts each pod that passes every
 //! check. `claim` gives the nodes their alternatives, and `reasons` explains the pods that are left.
+//!
+//! `consolidation` and `rehearsal` ask the same planner about pods that would lose their nodes.
 
 mod assign;
 mod claim;
 mod classes;
+mod consolidation;
 mod draft;
 mod feasibility;
 mod interner;
@@ -18,10 +21,13 @@ mod progress;
 mod provision;
 mod reasons;
 mod recovery;
+mod rehearsal;
 mod room;
 mod snapshot;
 mod topology;
 
+pub use consolidation::{Candidate, Kept, Move, PoolTotals, Prospects, Purchase, Review, disruption_cost, review};
 pub use plan::{Placement, Plan, PlannedClaim, PodRef, Unplaced};
 pub use provision::provision;
+pub use rehearsal::rehearse;
 pub use snapshot::{Host, HostId, PodsByUid, Snapshot, Supply};

@@ -70,7 +70,7 @@ pub struct Host {
     pub nominated: Vec<Arc<Pod>>,
     /// False when it is leaving, cordoned or broken: it takes no more pods.
     pub open: bool,
-    /// Being deleted. Its workload pods will not count towards any topology for long.
+    /// Being deleted, or held by a command. Its workload pods will not count towards any topology for long.
     pub leaving: bool,
     /// It may still gain [`LateItems`].
     pub starting: bool,

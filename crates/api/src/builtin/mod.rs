@@ -7,12 +7,14 @@ mod json;
 mod needs;
 mod node;
 mod pod;
+mod pod_budget;
 mod requests;
 mod selector;
 mod storage;
 #[cfg(test)]
 mod tests;
 
-pub use node::{namespace_labels, node};
+pub use node::{namespace, node};
 pub use pod::{daemon_set, pod};
-pub use storage::{storage_class, volume, volume_claim};
+pub use pod_budget::pod_budget;
+pub use storage::{storage_class, volume, volume_attachment, volume_claim};

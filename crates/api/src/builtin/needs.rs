@@ -25,6 +25,8 @@ pub struct PodSpec {
     pub host_network: OrZero<bool>,
     pub node_name: Text,
     pub priority_class_name: Text,
+    pub priority: OrZero<i32>,
+    pub termination_grace_period_seconds: Option<i64>,
     pub volumes: List<PodVolume>,
     node_selector: TextMap,
     affinity: OrZero<Affinity>,

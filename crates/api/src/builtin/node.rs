@@ -1,6 +1,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
-use tenon_model::{Labels, Node, Taint, keys};
+use tenon_model::{Namespace, Node, Taint, keys};
 
 use super::json::{Condition, List, OrZero, ResourceList, Text};
 use crate::read_meta;
@@ -52,9 +52,15 @@ struct NamespaceObject {
     metadata: OrZero<ObjectMeta>,
 }
 
-pub fn namespace_labels(json: &str) -> serde_json::Result<Labels> {
+pub fn namespace(json: &str) -> serde_json::Result<Namespace> {
     let NamespaceObject { metadata } = serde_json::from_str(json)?;
     let stored = metadata.labels.iter().flatten().map(|(key, value)| (key.as_str(), value));
-    // The API server adds this label, so a namespace from a file lacks it.
-    Ok(stored.chain(metadata.name.iter().map(|name| ("kubernetes.io/metadata.name", name))).collect())
+    let pause = metadata.annotations.as_ref().and_then(|annotations| annotations.get(keys::PAUSE));
+    Ok(Namespace {
+        meta: read_meta(&metadata),
+        // The API server adds this label, so a namespace from a file lacks it.
+        labels: stored.chain(metadata.name.iter().map(|name| ("kubernetes.io/metadata.name", name))).collect(),
+        // Whoever writes "yes", or a reason, means to pause.
+        pauses_disruption: pause.is_some_and(|value| !value.eq_ignore_ascii_case("false")),
+    })
 }

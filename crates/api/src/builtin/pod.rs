@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use serde::Deserialize;
-use tenon_model::{DaemonSet, Effect, Owner, Pod, Protection, Symbol, Toleration, Version, after};
+use tenon_model::{DaemonSet, Effect, EvictionCost, Owner, Pod, Protection, Symbol, Toleration, Version, after};
 
 use super::json::{Condition, List, OrZero, Text, TextMap};
 use super::needs::{PodSpec, Role};
@@ -46,6 +46,8 @@ impl Metadata {
 struct Annotations {
     #[serde(rename = "karpenter.sh/do-not-disrupt")]
     do_not_disrupt: Text,
+    #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+    deletion_cost: Text,
 }
 
 #[derive(Deserialize)]
@@ -90,6 +92,9 @@ pub fn pod(json: &str) -> serde_json::Result<Pod> {
         unschedulable: status.has_condition("PodScheduled", "Unschedulable"),
         finished: status.phase.is("Succeeded") || status.phase.is("Failed"),
         deleted_at: metadata.deletion_timestamp,
+        grace_seconds: spec.termination_grace_period_seconds.map_or(30, |given| given.clamp(0, u32::MAX.into()) as u32),
+        ready: status.conditions.iter().any(|condition| condition.kind.is("Ready") && condition.status.is("True")),
+        eviction_cost: EvictionCost::new(metadata.annotations.deletion_cost.parse().unwrap_or(0), *spec.priority),
         protection: protection(&metadata.annotations.do_not_disrupt, status.start_time),
         critical: matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical"),
         volume_claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),

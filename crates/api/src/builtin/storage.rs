@@ -1,6 +1,6 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tenon_model::{StorageClass, ValueSet, Volume, VolumeClaim, keys};
+use tenon_model::{StorageClass, ValueSet, Volume, VolumeAttachment, VolumeClaim, keys};
 
 use super::json::{List, OrZero, Text};
 use super::selector::{Expression, NodeSelector, any_of};
@@ -16,6 +16,13 @@ struct VolumeSpec {
     local: Option<IgnoredAny>,
     host_path: Option<IgnoredAny>,
     node_affinity: OrZero<VolumeAffinity>,
+    claim_ref: Option<ClaimReference>,
+}
+
+#[derive(Deserialize)]
+struct ClaimReference {
+    namespace: Text,
+    name: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,7 +37,33 @@ pub fn volume(json: &str) -> serde_json::Result<Volume> {
     let applies = |(key, _): &(&str, ValueSet)| !(is_on_node && *key == keys::HOSTNAME);
     let terms =
         |selector: &NodeSelector| any_of(selector.terms().map(|term| term.on_labels().filter(applies).collect()));
-    Ok(Volume { node_terms: spec.node_affinity.required.as_ref().map(terms).unwrap_or_default() })
+    Ok(Volume {
+        node_terms: spec.node_affinity.required.as_ref().map(terms).unwrap_or_default(),
+        claim: spec.claim_ref.as_ref().map(|claim| format!("{}/{}", *claim.namespace, *claim.name).into()),
+    })
+}
+
+#[derive(Deserialize)]
+struct AttachmentObject {
+    spec: OrZero<AttachmentSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AttachmentSpec {
+    node_name: Text,
+    source: OrZero<AttachmentSource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AttachmentSource {
+    persistent_volume_name: Text,
+}
+
+pub fn volume_attachment(json: &str) -> serde_json::Result<VolumeAttachment> {
+    let AttachmentObject { spec } = serde_json::from_str(json)?;
+    Ok(VolumeAttachment { node: spec.node_name.symbol(), volume: spec.source.persistent_volume_name.unless_empty() })
 }
 
 #[derive(Deserialize)]

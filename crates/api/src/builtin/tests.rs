@@ -294,7 +294,7 @@ fn a_nodes_state_is_read() {
 
 #[test]
 fn a_namespace_is_labelled_with_its_name() {
-    let read = namespace_labels(r#"{"metadata": {"name": "shop", "labels": {"team": "a"}}}"#).unwrap();
+    let read = namespace(r#"{"metadata": {"name": "shop", "labels": {"team": "a"}}}"#).unwrap().labels;
     assert_eq!(read, labels([("kubernetes.io/metadata.name", "shop"), ("team", "a")]));
 }
 
@@ -341,4 +341,31 @@ fn each_allowed_topology_of_a_storage_class_is_an_alternative() {
     assert!(class.waits_for_first_consumer);
     assert_eq!(["a", "b", "c"].map(|zone| allows(&class.node_terms, [(keys::ZONE, zone)])), [true, true, false]);
     assert_eq!(storage_class("{}").unwrap(), tenon_model::StorageClass::default());
+}
+
+#[test]
+fn a_pod_is_dearer_to_evict_by_its_priority_and_its_deletion_cost() {
+    for (cost, priority, expected) in
+        [("", 0, 1.0), ("134217728", 0, 2.0), ("x", 1 << 25, 2.0), ("-2147483648", 0, -10.0), ("", 2_000_000_000, 10.0)]
+    {
+        let annotations = json!({"controller.kubernetes.io/pod-deletion-cost": cost});
+        let object = json!({"metadata": {"annotations": annotations}, "spec": {"priority": priority}});
+        assert_eq!(pod(&object.to_string()).unwrap().eviction_cost.value(), expected, "{object}");
+    }
+}
+
+#[test]
+fn any_value_but_false_pauses_disruption() {
+    for (value, paused) in [("true", true), ("", true), ("release freeze", true), ("false", false), ("False", false)] {
+        let object = json!({"metadata": {"annotations": {"tenon/pause-disruption": value}}});
+        assert_eq!(namespace(&object.to_string()).unwrap().pauses_disruption, paused, "{value:?}");
+    }
+}
+
+#[test]
+fn an_eviction_that_a_budget_has_debited_counts_before_its_controller_sees_it() {
+    let status = json!({"currentHealthy": 3, "expectedPods": 3, "disruptedPods": {"web-0": "2026-01-01T00:00:00Z"}});
+    let read = pod_budget(&json!({"spec": {"selector": {}}, "status": status}).to_string()).unwrap();
+    assert_eq!((read.allowed, read.healthy, read.expected), (0, 2, 3));
+    assert!(read.selector.unwrap().is_empty());
 }

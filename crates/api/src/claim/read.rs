@@ -4,6 +4,7 @@ use serde_json::value::RawValue;
 use tenon_model::{Claim, keys};
 
 use super::spec::{NodeClaimSpec, NodeClaimStatus};
+use crate::duration::read_duration;
 use crate::parts::{ClassOnly, non_empty, read_amounts, read_reported};
 use crate::problem::Problem;
 use crate::read_meta;
@@ -33,6 +34,9 @@ pub fn read_claim(json: &str) -> serde_json::Result<Claim> {
             .filter(|(key, _)| !key.starts_with(keys::OWN_PREFIX) && *key != LAST_APPLIED)
             .collect(),
         launch_record: annotations().find(|(key, _)| *key == keys::LAUNCH_RECORD).map(|(_, record)| record.clone()),
+        termination_deadline: annotations()
+            .find(|(key, _)| *key == keys::TERMINATION_DEADLINE)
+            .and_then(|(_, time)| time.parse().ok()),
         class: (&class).into(),
         provider_id: non_empty(status.provider_id),
         image_id: non_empty(status.image_id),
@@ -51,6 +55,10 @@ fn read_spec(stored: &RawValue, claim: &mut Claim) -> Result<(), Problem> {
     let (spec, unknown) = read_noting_unknown::<NodeClaimSpec, _>(stored)?;
     claim.taints = spec.taints;
     claim.startup_taints = spec.startup_taints;
+    claim.expire_after = read_duration("expireAfter", &spec.expire_after)?;
+    if let Some(period) = &spec.termination_grace_period {
+        claim.termination_grace_period = read_duration("terminationGracePeriod", period)?;
+    }
     claim.requests = read_amounts("resources.requests", &spec.resources.requests).collect::<Result<_, _>>()?;
     if claim.provider_id.is_none() {
         claim.requirements = read_requirements(&spec.requirements)?;

@@ -1,7 +1,9 @@
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
-use tenon_model::{Allowance, Budget, Labels, Limits, Pool, keys};
+use tenon_model::{Allowance, Budget, ConsolidationPolicy, Labels, Limits, Pool, Window, keys};
 
 use super::check::check_pool;
 use super::hash::POOL_HASH_VERSION;
@@ -30,6 +32,7 @@ pub fn read_pool(json: &str) -> serde_json::Result<Pool> {
     let status = NodePoolStatus::deserialize(status).unwrap_or_default();
     let meta = read_meta(&metadata);
     let class_label = format!("{}/{}", class.group, class.kind.to_lowercase());
+    let stored = metadata.annotations.iter().flatten();
     let mut pool = Pool {
         labels: Labels::default().with(keys::NODE_POOL, meta.name.clone()).with(class_label, &class.name),
         meta,
@@ -37,6 +40,9 @@ pub fn read_pool(json: &str) -> serde_json::Result<Pool> {
         conditions: status.conditions,
         reported_resources: read_reported(&status.resources),
         reported_class_generation: status.node_class_observed_generation.unwrap_or_default(),
+        reported_hash: stored
+            .filter(|(key, _)| [keys::POOL_HASH, keys::POOL_HASH_VERSION].contains(&key.as_str()))
+            .collect(),
         ..Pool::default()
     };
     pool.problem = read_spec(&spec, &mut pool).err().map(|problem| problem.to_string());
@@ -51,7 +57,11 @@ fn read_spec(stored: &Value, pool: &mut Pool) -> Result<(), Problem> {
     pool.weight = spec.weight.unwrap_or_default();
     let limits = read_amounts("spec.limits", &spec.limits).map(|limit| limit.map(|(name, most)| (name.into(), most)));
     pool.limits = Limits(limits.collect::<Result<_, _>>()?);
-    pool.budgets = spec.disruption.budgets.iter().enumerate().map(read_budget).collect::<Result<_, _>>()?;
+    for (index, budget) in spec.disruption.budgets.iter().enumerate() {
+        read_budget(budget, &format!("spec.disruption.budgets[{index}]"), pool)?;
+    }
+    pool.policy = ConsolidationPolicy::deserialize(Value::from(spec.disruption.consolidation_policy.as_str()))
+        .map_err(|error| Problem::new("spec.disruption.consolidationPolicy", error))?;
     pool.consolidate_after = read_duration("spec.disruption.consolidateAfter", &spec.disruption.consolidate_after)?;
     match unknown.first() {
         Some(field) => Err(Problem::unsupported(field).within("spec")),
@@ -75,13 +85,24 @@ fn read_template(template: &Template, pool: &mut Pool) -> Result<(), Problem> {
     Ok(())
 }
 
-/// A schedule is not acted on: its budget applies at all times, which never allows more than the user meant to.
-fn read_budget((index, budget): (usize, &spec::Budget)) -> Result<Budget, Problem> {
+fn read_budget(budget: &spec::Budget, field: &str, pool: &mut Pool) -> Result<(), Problem> {
     let allowance = match budget.nodes.strip_suffix('%') {
         Some(percent) => percent.parse().map(Allowance::Percent),
         None => budget.nodes.parse().map(Allowance::Nodes),
     };
-    let allowance =
-        allowance.map_err(|error| Problem::new(format!("spec.disruption.budgets[{index}].nodes"), error))?;
-    Ok(Budget { allowance, reasons: budget.reasons.clone().unwrap_or_default() })
+    let allowance = allowance.map_err(|error| Problem::new(format!("{field}.nodes"), error))?;
+    // The schema lets a bad schedule through, and a mistake in a freeze must not stop launches.
+    match read_window(budget) {
+        Ok(window) => {
+            pool.budgets.push(Budget { allowance, reasons: budget.reasons.clone().unwrap_or_default(), window })
+        }
+        Err(problem) => pool.budget_problem = Some(problem.within(field).to_string()),
+    }
+    Ok(())
+}
+
+fn read_window(budget: &spec::Budget) -> Result<Option<Window>, Problem> {
+    let Some((schedule, duration)) = budget.schedule.as_ref().zip(budget.duration.as_ref()) else { return Ok(None) };
+    let length = read_duration("duration", duration)?.unwrap_or(Duration::MAX);
+    Window::new(schedule, length).map(Some).map_err(|error| Problem::new("schedule", format!("{schedule:?}: {error}")))
 }

@@ -92,7 +92,7 @@ impl Scheduler {
             Kind::NAMESPACE => {
                 self.hosts
                     .namespaces
-                    .insert(name.clone(), builtin::namespace_labels(object.json()).unwrap_or_default());
+                    .insert(name.clone(), builtin::namespace(object.json()).unwrap_or_default().labels);
             }
             Kind::VOLUME | Kind::VOLUME_CLAIM | Kind::STORAGE_CLASS => {}
             _ => return,

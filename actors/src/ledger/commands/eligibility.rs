@@ -1,0 +1,165 @@
+//! What keeps a node, whatever the plan for its pods.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::condition_types::{INITIALIZED, INSTANCE_TERMINATING};
+use tenon_model::{Claim, ConsolidationPolicy, DisruptionReason, Namespace, Pin, Pod, Pool, Symbol, after};
+use tenon_planner::HostId;
+
+use super::{Blocker, Target};
+use crate::guard::guard;
+use crate::ledger::Ledger;
+use crate::ledger::hosts::Member;
+
+/// What a pool's budgets are measured against.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Headcount {
+    nodes: usize,
+    pub unavailable: usize,
+}
+
+impl Headcount {
+    pub fn free_slots(self, pool: &Pool, reason: DisruptionReason, now: Timestamp) -> usize {
+        pool.allowed_disruptions(reason, self.nodes, now).saturating_sub(self.unavailable)
+    }
+}
+
+/// A user who sets `terminationGracePeriod` lets drift wait that long for a pod, and no longer.
+pub(super) fn outwaits_pods(claim: &Claim, reason: DisruptionReason) -> bool {
+    reason == DisruptionReason::Drifted && claim.termination_grace_period.is_some()
+}
+
+pub(super) fn unprotected(pod: &Pod, now: Timestamp) -> Result<(), Blocker> {
+    if pod.is_protected(now) { Err(Blocker::ProtectedPod(pod.path())) } else { Ok(()) }
+}
+
+impl Ledger {
+    /// The last time that a workload pod came to the node or left it.
+    pub(in crate::ledger) fn last_pod_event(&self, member: &Member<'_>) -> Option<Timestamp> {
+        let seen = member.node.and_then(|node| self.last_pod_event.get(&node.meta.name)).copied();
+        seen.max(member.claim.and_then(|claim| claim.last_pod_event))
+    }
+
+    /// When its pool's `consolidateAfter` will have passed, if ever.
+    pub(in crate::ledger) fn consolidatable_at(&self, member: &Member<'_>) -> Option<Timestamp> {
+        let initialized = member.claim?.conditions.true_since(INITIALIZED)?;
+        let wait = self.pools.get(member.pool()?)?.consolidate_after?;
+        Some(after(self.last_pod_event(member).unwrap_or(initialized).max(initialized), wait))
+    }
+
+    /// By node: pods that kube-scheduler has chosen it for, and has not bound yet.
+    pub(super) fn inbound(&self) -> BTreeMap<&Symbol, Vec<&Arc<Pod>>> {
+        let mut inbound = BTreeMap::<_, Vec<_>>::new();
+        for pod in self.unbound.values().filter(|pod| pod.must_move()) {
+            let selected = self.volumes.selected_nodes(pod).filter(|_| guard("selected-node"));
+            pod.heading_to.iter().chain(selected).for_each(|node| inbound.entry(node).or_default().push(pod));
+        }
+        inbound
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.namespaces.get(Namespace::SYSTEM).is_some_and(|system| system.pauses_disruption) && guard("pause")
+    }
+
+    /// By pool, with the claims in `except` not counted as unavailable.
+    pub(super) fn headcounts(&self, except: &BTreeSet<Symbol>) -> BTreeMap<Symbol, Headcount> {
+        let mut counts = BTreeMap::<Symbol, Headcount>::new();
+        for member in self.own_members().filter(|member| member.is_initialized()) {
+            let Some((claim, pool)) = member.claim.zip(member.pool()) else { continue };
+            if !claim.conditions.is_true(INSTANCE_TERMINATING) {
+                let held = self.is_held(&member.id) && guard("budget-counts-grants");
+                let down =
+                    held || member.is_leaving() || member.is_marked() || member.node.is_some_and(|node| !node.ready);
+                let count = counts.entry(pool.clone()).or_default();
+                count.nodes += 1;
+                count.unavailable += usize::from(down && !except.contains(&claim.meta.name));
+            }
+        }
+        counts
+    }
+
+    pub(super) fn target(&self, claim: &Symbol) -> Option<Target> {
+        let member = self.member(&HostId::Claim(claim.clone()))?;
+        Some(Target { claim: member.claim?.clone(), node: member.node?.clone() })
+    }
+
+    pub(super) fn valid_pool(&self, member: &Member<'_>) -> Result<&Arc<Pool>, Blocker> {
+        let pool = member.pool().and_then(|name| self.pools.get(name));
+        pool.filter(|pool| pool.problem.is_none() && !pool.meta.is_deleting()).ok_or(Blocker::NotEligible)
+    }
+
+    /// Whether there still is a reason to disrupt it. That an empty node is empty is for its pods to say.
+    pub(super) fn check_reason(&self, member: &Member<'_>, reason: DisruptionReason) -> Result<(), Blocker> {
+        let pool = self.valid_pool(member)?;
+        match reason {
+            DisruptionReason::Drifted if member.claim.and_then(|claim| self.drift(claim)).is_none() => {
+                Err(Blocker::NotDrifted)
+            }
+            DisruptionReason::Drifted => Ok(()),
+            _ if pool.consolidate_after.is_none() => Err(Blocker::Never),
+            DisruptionReason::Underutilized if pool.policy == ConsolidationPolicy::WhenEmpty => Err(Blocker::Never),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_quiet(&self, member: &Member<'_>, now: Timestamp) -> Result<(), Blocker> {
+        let quiet_at = self.consolidatable_at(member).ok_or(Blocker::Never)?;
+        if now < quiet_at { Err(Blocker::TooSoon(quiet_at)) } else { Ok(()) }
+    }
+
+    /// All that a new command needs of a node, but for its budget slot and what `check_pins` looks up.
+    pub(super) fn check_candidate(
+        &self,
+        member: &Member<'_>,
+        reason: DisruptionReason,
+        inbound: &BTreeMap<&Symbol, Vec<&Arc<Pod>>>,
+        now: Timestamp,
+    ) -> Result<(), Blocker> {
+        let (claim, node) = member.claim.zip(member.node).ok_or(Blocker::NotEligible)?;
+        if !claim.conditions.is_true(INITIALIZED) {
+            return Err(Blocker::NotEligible);
+        }
+        if member.is_leaving() || member.is_marked() || self.is_held(&member.id) {
+            return Err(Blocker::Leaving);
+        }
+        self.check_reason(member, reason)?;
+        if let Some(pod) = self.pods_on(member).find(|pod| reason == DisruptionReason::Empty && pod.occupies_node(now))
+        {
+            return Err(Blocker::Occupied(pod.path()));
+        }
+        if node.do_not_disrupt {
+            return Err(Blocker::Protected);
+        }
+        if !outwaits_pods(claim, reason) {
+            self.pods_on(member).try_for_each(|pod| unprotected(pod, now))?;
+        }
+        let nominations = &self.term.nominations;
+        let is_promised = (nominations.has_nominees(&member.id) && guard("nominated-node-stays"))
+            || (self.term.commands.is_destination(&member.id) && guard("destination-stays"));
+        let lingers = reason != DisruptionReason::Drifted && nominations.lingers(&member.id);
+        if is_promised || lingers || inbound.contains_key(&node.meta.name) {
+            return Err(Blocker::Nominated);
+        }
+        if reason != DisruptionReason::Drifted {
+            self.check_quiet(member, now)?;
+        }
+        match self.term.commands.setbacks.get(&claim.meta.name).filter(|setback| now < setback.retry_at) {
+            Some(setback) => Err(Blocker::BackingOff(setback.retry_at)),
+            None => Ok(()),
+        }
+    }
+
+    pub(in crate::ledger) fn pin(&self, pod: &Pod) -> Option<Pin> {
+        Pin::of(pod, self.pod_budgets.in_namespace(&pod.needs.namespace).map(|budget| &**budget))
+    }
+
+    pub(super) fn check_pins(&self, member: &Member<'_>, reason: DisruptionReason) -> Result<(), Blocker> {
+        if member.claim.is_some_and(|claim| outwaits_pods(claim, reason)) {
+            return Ok(());
+        }
+        let mut moving = self.pods_on(member).filter(|pod| pod.must_move());
+        moving.find_map(|pod| Some(Blocker::Pinned(pod.path(), self.pin(pod)?))).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,139 @@
+//! The end of a round, of a node's part in a command, and of the command.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tenon_model::{DisruptionReason, Symbol, after};
+use tenon_planner::HostId;
+
+use super::{Blocker, Bulletin, Command, Grant, Setback};
+use crate::clock::Backoff;
+use crate::ledger::{Intent, Ledger};
+
+const BETWEEN_IDLE_ROUNDS: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
+const AFTER_FAILED_ROUND: Backoff = Backoff::seconds(1, 30);
+const AFTER_FAILED_COMMAND: Backoff = Backoff::seconds(30, 600);
+const MOST_FAILURES: u32 = 3;
+
+#[derive(Debug)]
+pub enum RoundOutcome {
+    Passed,
+    /// `any` is also true of an eviction whose reply was lost.
+    Evicted {
+        any: bool,
+        refused: bool,
+    },
+    Failed(String),
+}
+
+impl Ledger {
+    pub fn end_round(&mut self, grant: Grant, outcome: RoundOutcome, now: Timestamp) {
+        self.stir_commands();
+        let Some(command) = self.term.commands.open.get_mut(grant.command()) else { return };
+        match outcome {
+            RoundOutcome::Failed(error) => return self.note_failure(grant.command(), error, now),
+            RoundOutcome::Evicted { any, refused } => {
+                command.effective_rounds = command.effective_rounds.saturating_sub(u32::from(!any));
+                (command.was_refused, command.failures) = (refused, 0);
+                if any {
+                    command.idle_rounds = 0;
+                }
+            }
+            RoundOutcome::Passed => {}
+        }
+        command.next_round = Some(after(now, BETWEEN_IDLE_ROUNDS.wait(command.idle_rounds)));
+        command.idle_rounds = command.idle_rounds.saturating_add(1);
+    }
+
+    fn note_failure(&mut self, id: &Symbol, error: String, now: Timestamp) {
+        let Some(command) = self.term.commands.open.get_mut(id) else { return };
+        command.next_round = Some(after(now, AFTER_FAILED_ROUND.wait(command.failures)));
+        command.failures = command.failures.saturating_add(1);
+        if command.failures >= MOST_FAILURES && !command.has_begun() {
+            self.abort(id, Blocker::Unverified(error), now);
+        }
+    }
+
+    /// A pod of the node has gone, so the next round may have something to do.
+    pub(in crate::ledger) fn hasten_round(&mut self, claim: &Symbol, now: Timestamp) {
+        let Some(held) = self.term.commands.holds.get(claim) else { return };
+        if let Some(command) = self.term.commands.open.get_mut(held.command()).filter(|command| command.failures == 0) {
+            command.idle_rounds = command.idle_rounds.min(2);
+            command.next_round = command.next_round.map(|time| time.min(after(now, BETWEEN_IDLE_ROUNDS.wait(1))));
+        }
+    }
+
+    /// The lifecycle has tried a commit, or has lifted the taint of an aborted command.
+    pub fn end_write(&mut self, claim: &Symbol, written: &Intent, now: Timestamp) {
+        let id = written.command();
+        self.drop_departed(id);
+        if self.term.commands.holds.get(claim) != Some(written) {
+            return;
+        }
+        self.stir();
+        self.tell_lifecycle(HostId::Claim(claim.clone()));
+        let Some(command) = self.term.commands.open.get(id) else {
+            return drop(self.term.commands.holds.remove(claim));
+        };
+        // It may yet land. If so it was right when it was judged, and any later write to the Node makes it fail.
+        self.term.commands.holds.insert(claim.clone(), Intent::Fence(command.record.clone()));
+        let is_out = command.next_round.is_none();
+        self.note_failure(id, "its commit was not stored".to_owned(), now);
+        if let Some(command) = self.term.commands.open.get_mut(id).filter(|_| is_out) {
+            command.next_round = None;
+        }
+    }
+
+    /// The node is past the point of return. Its remaining pods are the provisioner's concern.
+    pub(super) fn let_go(&mut self, id: &Symbol, claim: &Symbol) {
+        let node = self.target(claim).map(|target| target.node.meta.name.clone());
+        let Some(command) = self.term.commands.open.get_mut(id) else { return };
+        command.claims.remove(claim);
+        command.routes.retain(|_, (_, pod)| pod.node != node);
+        command.effective_rounds += 1;
+        let is_last = command.claims.is_empty();
+        self.term.commands.holds.remove(claim);
+        if let Some(command) = is_last.then(|| self.term.commands.open.remove(id)).flatten() {
+            self.close(&command);
+        }
+        self.stir();
+    }
+
+    /// The lifecycle lifts the taints, and the slots stay taken until it has. Replacements become ordinary capacity.
+    pub(super) fn abort(&mut self, id: &Symbol, cause: Blocker, now: Timestamp) {
+        let Some(command) = self.term.commands.open.remove(id) else { return };
+        let has_cost = command.has_begun() || (command.fenced_at.is_some() && !command.record.replacements.is_empty());
+        for claim in command.claims.iter().filter(|claim| self.claims.get(claim).is_some()).cloned().collect::<Vec<_>>()
+        {
+            if has_cost || !cause.is_in_view() {
+                let count = self.term.commands.setbacks.get(&claim).map_or(0, |setback| setback.count);
+                let setback = Setback {
+                    count: count.saturating_add(1),
+                    retry_at: after(now, AFTER_FAILED_COMMAND.wait(count)),
+                    ends_with_pod_event: command.record.reason == DisruptionReason::Empty,
+                };
+                self.term.commands.setbacks.insert(claim.clone(), setback);
+            }
+            if self.term.commands.holds.contains_key(&claim) {
+                self.term.commands.holds.insert(claim.clone(), Intent::Abort(id.clone()));
+            }
+            self.tell_lifecycle(HostId::Claim(claim));
+        }
+        self.close(&command);
+        let targets = command.claims.iter().filter_map(|claim| self.target(claim)).collect();
+        self.term.commands.bulletins.push(Bulletin::Aborted { command: id.clone(), targets, cause });
+    }
+
+    fn close(&mut self, command: &Command) {
+        for name in &command.record.replacements {
+            if self.term.reservations.get(name).is_some_and(|reservation| reservation.released.is_none()) {
+                self.cancel_reservation(name);
+            }
+        }
+        // The successors of evicted pods may not have been bound yet.
+        if command.has_begun() {
+            command.destinations.iter().for_each(|host| self.term.nominations.linger(host.clone()));
+        }
+        self.stir();
+    }
+}

@@ -1,0 +1,172 @@
+//! Reserving a command: its nodes, their budget slots, its replacements and the room for its pods, together or not at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tenon_model::{DisruptionReason, Pod, Pool, Symbol, Uid, after, whole_seconds};
+use tenon_planner::{HostId, Move, PodRef};
+
+use super::eligibility::Headcount;
+use super::{Blocker, Command, MOST_COMMANDS, Target};
+use crate::command_record::{CommandRecord, Phase};
+use crate::guard::guard;
+use crate::ledger::{ClaimOrder, Intent, Ledger, Refusal};
+
+const FENCE_TIMEOUT: Duration = Duration::from_secs(60);
+const DRAIN_BEGINS_WITHIN: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub moves: Vec<Move>,
+    /// The pools as the planner saw them.
+    pub pools: Vec<Arc<Pool>>,
+}
+
+#[derive(Debug)]
+pub struct Granted {
+    pub command: Symbol,
+    pub targets: Vec<Target>,
+    pub replacements: Vec<Arc<ClaimOrder>>,
+}
+
+type Moving = BTreeMap<Uid, Arc<Pod>>;
+
+/// Those of the planned pods that are still there to move.
+fn still_there(planned: &[PodRef], moving: &Moving) -> Vec<Arc<Pod>> {
+    planned.iter().filter_map(|pod| moving.get(&pod.uid).cloned()).collect()
+}
+
+impl Command {
+    pub(super) fn new(record: CommandRecord, claims: BTreeSet<Symbol>, now: Timestamp) -> Self {
+        Self {
+            destinations: record.replacements.iter().cloned().map(HostId::Claim).collect(),
+            record,
+            claims,
+            routes: BTreeMap::new(),
+            is_routed: true,
+            fence_deadline: after(now, FENCE_TIMEOUT),
+            fenced_at: None,
+            effective_rounds: 0,
+            last_waves: BTreeMap::new(),
+            was_refused: false,
+            next_round: Some(now),
+            idle_rounds: 0,
+            failures: 0,
+        }
+    }
+}
+
+impl Ledger {
+    /// Checks each move against the present. From here on a granted node takes no nomination, and the lifecycle taints it.
+    pub fn request(&mut self, request: &Request, now: Timestamp) -> Vec<Result<Granted, Blocker>> {
+        let mut headcounts = self.headcounts(&BTreeSet::new());
+        request.moves.iter().map(|wanted| self.grant(wanted, &request.pools, &mut headcounts, now)).collect()
+    }
+
+    fn grant(
+        &mut self,
+        wanted: &Move,
+        planned_with: &[Arc<Pool>],
+        headcounts: &mut BTreeMap<Symbol, Headcount>,
+        now: Timestamp,
+    ) -> Result<Granted, Blocker> {
+        let mut counts = headcounts.clone();
+        let (targets, moving) = self.check_nodes(wanted, &mut counts, now)?;
+        for placement in &wanted.plan.placements {
+            if wanted.hosts.contains(&placement.host) {
+                return Err(Refusal::HostClosed(placement.host.clone()).into());
+            }
+            self.check_room(&placement.host, &still_there(&placement.pods, &moving), now)?;
+        }
+        let planned = wanted.plan.claims.iter().map(|claim| (claim, still_there(&claim.pods, &moving)));
+        let claims = self.check_claims(planned.collect(), planned_with, &wanted.hosts)?;
+
+        *headcounts = counts;
+        let id = Symbol::from(self.random_suffix(12));
+        let mut routes: Vec<_> = wanted
+            .plan
+            .placements
+            .iter()
+            .map(|placed| (placed.host.clone(), still_there(&placed.pods, &moving)))
+            .collect();
+        let mut replacements = Vec::new();
+        for (pool, planned, pods) in claims {
+            let order = self.reserve(pool, planned, Some(wanted.reason));
+            routes.push((HostId::Claim(order.name.clone()), pods));
+            replacements.push(order);
+        }
+        let record = CommandRecord {
+            format: CommandRecord::FORMAT,
+            id: id.clone(),
+            reason: wanted.reason,
+            phase: Phase::Fenced,
+            epoch: self.term.epoch,
+            nodes: targets.iter().map(|target| target.node.meta.uid.clone()).collect(),
+            replacements: replacements.iter().map(|order| order.name.clone()).collect(),
+            deadline: whole_seconds(after(now, DRAIN_BEGINS_WITHIN)),
+            draining_since: None,
+        };
+        if !guard("record-before-launch") {
+            record.replacements.iter().for_each(|name| self.release_order(name, now));
+        }
+        let mut command =
+            Command::new(record, targets.iter().map(|target| target.claim.meta.name.clone()).collect(), now);
+        for (host, pods) in routes {
+            pods.into_iter().for_each(|pod| command.route(pod, &host));
+        }
+        self.open(command);
+        Ok(Granted { command: id, targets, replacements })
+    }
+
+    pub(super) fn open(&mut self, command: Command) {
+        self.order_fences(&command);
+        self.term.commands.open.insert(command.record.id.clone(), command);
+        self.stir();
+    }
+
+    pub(super) fn order_fences(&mut self, command: &Command) {
+        for claim in &command.claims {
+            self.term.commands.holds.insert(claim.clone(), Intent::Fence(command.record.clone()));
+            self.tell_lifecycle(HostId::Claim(claim.clone()));
+        }
+    }
+
+    /// Takes their slots from `counts`, and returns them with the pods that need room.
+    fn check_nodes(
+        &self,
+        wanted: &Move,
+        counts: &mut BTreeMap<Symbol, Headcount>,
+        now: Timestamp,
+    ) -> Result<(Vec<Target>, Moving), Blocker> {
+        if self.is_paused() {
+            return Err(Blocker::Paused);
+        }
+        if self.term.commands.open.len() >= MOST_COMMANDS {
+            return Err(Blocker::Busy);
+        }
+        let (inbound, mut targets, mut moving) = (self.inbound(), Vec::new(), Moving::new());
+        for host in &wanted.hosts {
+            let member = self.member(host).ok_or(Blocker::NotEligible)?;
+            self.check_candidate(&member, wanted.reason, &inbound, now)?;
+            self.check_pins(&member, wanted.reason)?;
+            let pool = self.valid_pool(&member)?;
+            let count = counts.entry(pool.meta.name.clone()).or_default();
+            if count.free_slots(pool, wanted.reason, now) == 0 {
+                return Err(Blocker::Budget);
+            }
+            count.unavailable += 1;
+            targets.extend(member.claim.and_then(|claim| self.target(&claim.meta.name)));
+            let pods = self.pods_on(&member).filter(|pod| pod.must_move() && wanted.reason != DisruptionReason::Empty);
+            moving.extend(pods.map(|pod| (pod.uid.clone(), pod.clone())));
+        }
+        let placed = wanted.plan.placements.iter().flat_map(|placed| &placed.pods);
+        let planned: BTreeSet<_> =
+            placed.chain(wanted.plan.claims.iter().flat_map(|claim| &claim.pods)).map(|pod| &pod.uid).collect();
+        match moving.values().find(|pod| !planned.contains(&pod.uid)) {
+            Some(pod) => Err(Blocker::Occupied(pod.path())),
+            None => Ok((targets, moving)),
+        }
+    }
+}

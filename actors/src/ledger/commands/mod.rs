@@ -1,0 +1,146 @@
+//! Voluntary disruption, from the choice of candidates to the commit.
+//!
+//! `survey` says what could go, and `grant` reserves it. `review` then holds each command to what the watches say, and hands
+//! it out for rounds, in which `judge` decides on consistent reads. `adopt` rebuilds all of this from the stored records.
+
+mod adopt;
+mod blocker;
+mod eligibility;
+mod ending;
+mod grant;
+mod judge;
+mod review;
+mod survey;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tenon_model::{Claim, Node, Pod, Symbol, Uid};
+use tenon_planner::HostId;
+
+pub use self::blocker::Blocker;
+pub use self::ending::RoundOutcome;
+pub use self::grant::{Granted, Request};
+pub use self::judge::{Findings, Rehearsal, Verdict};
+pub use self::review::{Bulletin, Grant};
+pub(crate) use self::survey::{Search, Survey};
+use super::Intent;
+use crate::command_record::CommandRecord;
+
+/// A verdict older than this says too little about a node to act on.
+pub const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
+/// The reads of a round must not queue behind the requests of thousands of commands.
+const MOST_COMMANDS: usize = 100;
+
+/// A claim and its Node.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub claim: Arc<Claim>,
+    pub node: Arc<Node>,
+}
+
+struct Command {
+    /// What each of its Nodes should say.
+    record: CommandRecord,
+    /// Those that are neither committed nor taken over.
+    claims: BTreeSet<Symbol>,
+    /// Room is kept for each of these pods until it is evicted.
+    routes: BTreeMap<Uid, (HostId, Arc<Pod>)>,
+    /// False for an earlier leader's command, until its pods have been placed again.
+    is_routed: bool,
+    /// Every host that was ever given a route. None is removed while the command lasts.
+    destinations: BTreeSet<HostId>,
+    fence_deadline: Timestamp,
+    /// When all of its taints were known to be stored.
+    fenced_at: Option<Timestamp>,
+    /// Rounds that may have evicted a pod or committed a node. With none, an abort leaves no trace.
+    effective_rounds: u32,
+    /// By claim, as in [`crate::waves::next_round`].
+    last_waves: BTreeMap<Symbol, Option<BTreeSet<Uid>>>,
+    was_refused: bool,
+    /// `None` while its grant is out.
+    next_round: Option<Timestamp>,
+    idle_rounds: u32,
+    failures: u32,
+}
+
+impl Command {
+    fn has_begun(&self) -> bool {
+        self.effective_rounds > 0
+    }
+
+    /// The hosts that its pods still count on.
+    fn needed_hosts(&self) -> BTreeSet<&HostId> {
+        match self.is_routed {
+            true => self.routes.values().map(|(host, _)| host).collect(),
+            false => self.destinations.iter().collect(),
+        }
+    }
+
+    fn route(&mut self, pod: Arc<Pod>, host: &HostId) {
+        self.destinations.insert(host.clone());
+        self.routes.insert(pod.uid.clone(), (host.clone(), pod));
+    }
+}
+
+/// A node that is still here after a command for it has failed.
+struct Setback {
+    count: u32,
+    retry_at: Timestamp,
+    /// A pod kept an empty node, so the cause is seen to go when a pod does.
+    ends_with_pod_event: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Commands {
+    open: BTreeMap<Symbol, Command>,
+    /// What the lifecycle is to write, by claim. A hold outlasts an aborted command until its taint is lifted.
+    pub holds: BTreeMap<Symbol, Intent>,
+    setbacks: BTreeMap<Symbol, Setback>,
+    bulletins: Vec<Bulletin>,
+}
+
+impl Commands {
+    pub fn any_is_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub fn is_candidate(&self, host: &HostId) -> bool {
+        matches!(host, HostId::Claim(name) if self.holds.get(name).is_some_and(|held| !matches!(held, Intent::Abort(_))))
+    }
+
+    pub fn is_destination(&self, host: &HostId) -> bool {
+        self.open.values().any(|command| command.destinations.contains(host))
+    }
+
+    /// The pods that room is kept for, by host.
+    pub fn arrivals(&self) -> BTreeMap<&HostId, Vec<&Arc<Pod>>> {
+        let mut arrivals = BTreeMap::<_, Vec<_>>::new();
+        for (host, pod) in self.open.values().flat_map(|command| command.routes.values()) {
+            arrivals.entry(host).or_default().push(pod);
+        }
+        arrivals
+    }
+
+    /// Replacements whose pods are not known yet, and whose room is therefore not to be given away.
+    pub fn spoken_for(&self) -> BTreeSet<&HostId> {
+        self.open.values().filter(|command| !command.is_routed).flat_map(|command| &command.destinations).collect()
+    }
+
+    /// The pod has been evicted or has gone. Its successor is the provisioner's concern.
+    pub fn forget_route(&mut self, pod: &Uid) {
+        self.open.values_mut().for_each(|command| drop(command.routes.remove(pod)));
+    }
+
+    pub fn note_pod_event(&mut self, claim: &Symbol) {
+        if self.setbacks.get(claim).is_some_and(|setback| setback.ends_with_pod_event) {
+            self.setbacks.remove(claim);
+        }
+    }
+
+    pub fn forget_setback(&mut self, claim: &Symbol) {
+        self.setbacks.remove(claim);
+    }
+}
