@@ -1,9 +1,14 @@
 //! Readers for objects that may have any shape: what is missing or of another type reads as empty.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn time(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
 }
 
 pub(crate) fn items(value: &Value) -> &[Value] {

@@ -8,6 +8,7 @@ mod attach;
 mod cloud;
 mod control_plane;
 mod faults;
+mod journal;
 mod json;
 pub mod kinds;
 mod kubelet;
@@ -19,6 +20,7 @@ mod sync;
 mod tests;
 mod time;
 mod timeline;
+mod watch_faults;
 
 pub use api_server::{ApiServer, Change, Object};
 pub use attach::attach;
@@ -26,6 +28,7 @@ pub use cloud::{Instance, Shortage, StatusCheck};
 pub use control_plane::pods_wanted;
 pub use faults::{Call, Fault, Replica, Verb};
 pub use machines::Machines;
+pub use scheduler::LateBinding;
 pub use simulation::Simulation;
 pub use timeline::{Entry, workload_of};
 

@@ -20,12 +20,15 @@ use tenon_model::{Claim, Node, Pod, after};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::sleep;
 
-use crate::api_server::{ApiServer, Change, ClusterConnection};
+use crate::api_server::{ApiServer, Change, ClusterConnection, Object};
 use crate::cloud::{Account, CloudConnection, Instance, Shortage};
 use crate::control_plane::ControlPlane;
 use crate::faults::{Call, Fault, Faults, Replica};
+use crate::journal::Fact;
 use crate::kubelet;
 use crate::machines::Machines;
+use crate::scheduler::{BindingDelays, LateBinding};
+use crate::sync::lock;
 use crate::time::Time;
 use crate::timeline::{Entry, Timeline};
 
@@ -36,6 +39,7 @@ struct Process {
     config: Config,
     /// `None` once it has returned or crashed.
     running: Option<LocalBoxFuture<'static, ()>>,
+    frozen: bool,
     shutdown: Option<oneshot::Sender<()>>,
     registry: Registry,
 }
@@ -53,7 +57,7 @@ impl Tasks {
     /// A panic in any task is the caller's, and the order of polling never varies.
     fn poll(&mut self, context: &mut Context<'_>) {
         self.surroundings.retain_mut(|task| task.poll_unpin(context).is_pending());
-        for process in &mut self.processes {
+        for process in self.processes.iter_mut().filter(|process| !process.frozen) {
             process.running.take_if(|running| running.poll_unpin(context).is_ready());
         }
         while let Poll::Ready(Some(change)) = self.changes.poll_next_unpin(context) {
@@ -84,7 +88,8 @@ pub struct Simulation {
     tasks: Tasks,
     api: ApiServer,
     pub(crate) account: Account,
-    faults: Faults,
+    pub(crate) faults: Faults,
+    binding_delays: BindingDelays,
     random: fastrand::Rng,
     runtime: Runtime,
 }
@@ -101,9 +106,11 @@ impl Simulation {
         let api = ApiServer::new(time.clone(), random.u64(..));
         let account = Account::new(Self::CLUSTER, time, Machines::default(), random.u64(..));
         let kubelets = Arc::new(ClusterConnection::new(api.clone(), Faults::default(), None));
+        let ((faults, network), binding_delays) = (Faults::with_network(), BindingDelays::default());
         let tasks = Tasks {
             surroundings: vec![
-                ControlPlane::new(api.clone()).run().boxed_local(),
+                network.boxed_local(),
+                ControlPlane::new(api.clone(), binding_delays.clone()).run().boxed_local(),
                 kubelet::run(kubelets, account.clone()).boxed_local(),
             ],
             processes: Vec::new(),
@@ -116,13 +123,14 @@ impl Simulation {
             "spec": {"clusterIP": "10.100.0.10"},
         });
         api.apply(dns).map_err(std::io::Error::other)?;
-        Ok(Self { tasks, api, account, faults: Faults::default(), random, runtime })
+        Ok(Self { tasks, api, account, faults, binding_delays, random, runtime })
     }
 
     /// Starts one more controller. Its seed, its planning and its identity in the Lease are the simulation's to set.
     pub fn start(&mut self, config: Config) -> Replica {
         let replica = Replica(self.tasks.processes.len());
-        self.tasks.processes.push(Process { config, running: None, shutdown: None, registry: Registry::default() });
+        let registry = Registry::default();
+        self.tasks.processes.push(Process { config, running: None, frozen: false, shutdown: None, registry });
         self.restart(replica);
         replica
     }
@@ -140,10 +148,11 @@ impl Simulation {
         process.registry = Registry::default();
         let controller = Controller::new(config, cluster, cloud, self.api.time.clock(), &mut process.registry);
         process.running = Some(async move { controller.run(requested.map(drop)).await }.boxed_local());
-        process.shutdown = Some(shutdown);
+        (process.shutdown, process.frozen) = (Some(shutdown), false);
+        self.faults.journal(|journal| journal.record(Fact::Started(replica)));
     }
 
-    /// As `kill -9`: calls that have not arrived yet are lost.
+    /// As `kill -9`: calls that have not arrived yet are lost, unless they [linger](Fault::Linger).
     pub fn crash(&mut self, replica: Replica) {
         if let Some(process) = self.tasks.processes.get_mut(replica.0) {
             process.running = None;
@@ -154,6 +163,13 @@ impl Simulation {
     pub fn stop(&mut self, replica: Replica) {
         if let Some(process) = self.tasks.processes.get_mut(replica.0) {
             process.shutdown = None;
+        }
+    }
+
+    /// As SIGSTOP and SIGCONT: time passes for a frozen replica, and it takes no step.
+    pub fn set_frozen(&mut self, replica: Replica, frozen: bool) {
+        if let Some(process) = self.tasks.processes.get_mut(replica.0) {
+            process.frozen = frozen;
         }
     }
 
@@ -311,11 +327,26 @@ impl Simulation {
 
     /// Controllers' watches of this kind stay open and say nothing. Their reads and writes go on.
     pub fn stall_watches(&self, kind: Kind) {
-        self.faults.stall(kind);
+        self.faults.watches().change(kind, |trouble| trouble.stalled = true);
     }
 
     /// Delivers all that was held back.
     pub fn resume_watches(&self, kind: Kind) {
-        self.faults.resume(kind);
+        self.faults.watches().change(kind, |trouble| trouble.stalled = false);
+    }
+
+    /// Controllers hear of each change to this kind this long after it.
+    pub fn lag_watches(&self, kind: Kind, lag: Duration) {
+        self.faults.watches().change(kind, |trouble| trouble.lag = lag);
+    }
+
+    /// Ends controllers' open watches of this kind with 410 Gone. What they held back is lost.
+    pub fn expire_watches(&self, kind: Kind) {
+        self.faults.watches().change(kind, |trouble| trouble.expiries += 1);
+    }
+
+    /// Shows `choose` each pod that the scheduler has found a node for, in place of any earlier one.
+    pub fn delay_bindings(&self, choose: impl FnMut(&Object) -> Option<LateBinding> + Send + 'static) {
+        *lock(&self.binding_delays) = Some(Box::new(choose));
     }
 }

@@ -60,8 +60,16 @@ impl ClusterConnection {
         self.faults.carry(call, ONE_WAY, effect).await
     }
 
-    async fn call_on<T>(&self, verb: Verb, key: &ObjectKey, effect: impl FnOnce() -> Reply<T>) -> Reply<T> {
-        self.call(verb, key.kind, &key.name, &Value::Null, effect).await
+    async fn write<T: Send + 'static>(
+        &self,
+        verb: Verb,
+        key: &ObjectKey,
+        body: &Value,
+        effect: impl FnOnce(&ApiServer, &ObjectKey) -> Reply<T> + Send + 'static,
+    ) -> Reply<T> {
+        let call = self.replica.map(|replica| Call { replica, verb, kind: Some(key.kind), name: &key.name, body });
+        let (api, key) = (self.api.clone(), key.clone());
+        self.faults.carry_write(call, ONE_WAY, move || effect(&api, &key)).await
     }
 
     fn page(&self, kind: Kind, query: &ListQuery) -> Reply<Page> {
@@ -91,16 +99,30 @@ impl ClusterConnection {
             let (mut records, api) = open?;
             match timeout_at(end, records.next()).await {
                 Ok(record) => Some((event(record?), Some((records, api)))),
-                Err(_) => Some((WatchEvent::Bookmark(lock(&api.store).version()), None)),
+                Err(_) => {
+                    let version = lock(&api.store).version();
+                    Some(((api.time.now(), version, WatchEvent::Bookmark(version)), None))
+                }
             }
         });
-        let faults = self.faults.clone();
-        let held = stream::iter(past).map(event).chain(future).then(move |event| {
-            let faults = faults.clone();
-            async move {
-                faults.hold(kind).await;
-                Ok(event)
-            }
+        let events = stream::iter(past).map(event).chain(future).boxed();
+        let open = (events, self.faults.clone(), self.faults.watches().open(kind, self.api.time.clock()));
+        let replica = self.replica;
+        let held = stream::unfold(Some(open), move |open| async move {
+            let (mut events, faults, watch) = open?;
+            let next = async {
+                let (at, version, event) = events.next().await?;
+                watch.hold(at).await;
+                Some((version, event))
+            };
+            let next = tokio::select! {
+                biased;
+                () = watch.expired() => return Some((Err(ClusterError::Expired), None)),
+                next = next => next,
+            };
+            let (version, event) = next?;
+            faults.told(replica, kind, version);
+            Some((Ok(event), Some((events, faults, watch))))
         });
         Ok(held.boxed())
     }
@@ -114,9 +136,9 @@ fn sent(object: Arc<Object>) -> Json {
     (*object.json).to_owned()
 }
 
-fn event(record: Record) -> WatchEvent {
-    let json = (*record.json).to_owned();
-    if record.removed { WatchEvent::Deleted(json) } else { WatchEvent::Applied(json) }
+fn event(Record { at, version, json, removed }: Record) -> (Timestamp, Version, WatchEvent) {
+    let json = (*json).to_owned();
+    (at, version, if removed { WatchEvent::Deleted(json) } else { WatchEvent::Applied(json) })
 }
 
 #[async_trait]
@@ -132,11 +154,17 @@ impl Cluster for ClusterConnection {
     }
 
     async fn get(&self, key: &ObjectKey) -> Reply<Json> {
-        self.call_on(Verb::Get, key, || self.api.get(key).map(sent).ok_or(ClusterError::NotFound)).await
+        let read = || self.api.get(key).map(sent).ok_or(ClusterError::NotFound);
+        self.call(Verb::Get, key.kind, &key.name, &Value::Null, read).await
     }
 
     async fn list(&self, kind: Kind, query: &ListQuery) -> Reply<Page> {
-        self.call(Verb::List, kind, "", &Value::Null, || self.page(kind, query)).await
+        let fields: Value = query.fields.iter().cloned().collect();
+        let page = self.call(Verb::List, kind, "", &fields, || self.page(kind, query)).await?;
+        if query.fields.is_empty() {
+            self.faults.told(self.replica, kind, page.version);
+        }
+        Ok(page)
     }
 
     async fn watch(&self, kind: Kind, since: Version) -> Reply<BoxStream<'static, Reply<WatchEvent>>> {
@@ -144,26 +172,31 @@ impl Cluster for ClusterConnection {
     }
 
     async fn create(&self, key: &ObjectKey, object: &Value) -> Reply<Json> {
-        self.call(Verb::Create, key.kind, &key.name, object, || self.api.create(key, object.clone()).map(sent)).await
+        let owned = object.clone();
+        self.write(Verb::Create, key, object, move |api, key| api.create(key, owned).map(sent)).await
     }
 
     async fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Reply<Json> {
-        let verb = if part == Part::Status { Verb::PatchStatus } else { Verb::Patch };
-        self.call(verb, key.kind, &key.name, patch, || self.api.patch(key, part, patch).map(sent)).await
+        let (verb, owned) = (if part == Part::Status { Verb::PatchStatus } else { Verb::Patch }, patch.clone());
+        self.write(verb, key, patch, move |api, key| api.patch(key, part, &owned).map(sent)).await
     }
 
     async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {
-        self.call_on(Verb::Delete, key, || self.api.delete_object(&self.api.checked(key, preconditions)?, None)).await
+        let given = preconditions.clone();
+        self.write(Verb::Delete, key, &Value::Null, move |api, key| api.delete_object(&api.checked(key, &given)?, None))
+            .await
     }
 
     async fn delete_pod(&self, pod: &ObjectKey, preconditions: &Preconditions, grace: u32) -> Reply<()> {
-        self.call_on(Verb::Delete, pod, || {
-            self.api.delete_object(&self.api.checked(pod, preconditions)?, Some(grace.into()))
+        let given = preconditions.clone();
+        self.write(Verb::Delete, pod, &Value::Null, move |api, pod| {
+            api.delete_object(&api.checked(pod, &given)?, Some(grace.into()))
         })
         .await
     }
 
     async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {
-        self.call_on(Verb::Evict, pod, || self.api.evict(&self.api.checked(pod, preconditions)?)).await
+        let given = preconditions.clone();
+        self.write(Verb::Evict, pod, &Value::Null, move |api, pod| api.evict(pod, &given)).await
     }
 }

@@ -9,14 +9,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::channel::mpsc::UnboundedReceiver;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tenon_actors::ports::{ClusterError, Kind, ObjectKey, Part, Preconditions};
 use tenon_model::after;
 
 pub(crate) use self::connection::ClusterConnection;
+pub(crate) use self::eviction::covers;
 use self::store::Store;
 pub use self::store::{Change, Object};
-use crate::json::{is_finished, items, merged, text};
+use crate::json::{is_finished, items, merged, text, time};
 use crate::kinds;
 use crate::sync::lock;
 use crate::time::Time;
@@ -96,7 +97,7 @@ impl ApiServer {
             "name": key.name, "namespace": key.namespace, "uid": store.next_uid(), "generation": 1,
             "creationTimestamp": stamp, "deletionTimestamp": null, "deletionGracePeriodSeconds": null,
         }});
-        store.write(&key, merged(object, &identity), false, now)
+        store.write(&key, without_empties(merged(object, &identity)), false, now)
     }
 
     fn free_key(&self, key: &ObjectKey, prefix: &str) -> ObjectKey {
@@ -125,8 +126,8 @@ impl ApiServer {
     }
 
     /// Writes everything but the status and the metadata that the server owns.
-    fn replace(&self, old: &Arc<Object>, mut new: Value) -> Reply<Arc<Object>> {
-        let was = &old.value["metadata"];
+    fn replace(&self, old: &Arc<Object>, new: Value) -> Reply<Arc<Object>> {
+        let (mut new, was) = (without_empties(new), &old.value["metadata"]);
         let respecified = new["spec"] != old.value["spec"];
         if respecified && old.key.kind == Kind::NODE_CLAIM {
             return Err(invalid("spec is immutable"));
@@ -152,6 +153,7 @@ impl ApiServer {
 
     /// Removes the object if nothing holds its deletion any longer.
     fn commit(&self, old: &Arc<Object>, new: Value) -> Reply<Arc<Object>> {
+        let new = without_empties(new);
         if new == old.value {
             return Ok(old.clone());
         }
@@ -173,11 +175,19 @@ impl ApiServer {
             _ if !runs => 0,
             given => given.unwrap_or(30),
         };
-        if value["metadata"]["deletionGracePeriodSeconds"].as_u64().is_some_and(|current| current <= grace) {
-            return Ok(());
-        }
+        let (metadata, now) = (&value["metadata"], self.time.stamp());
+        let (end, grace) =
+            match metadata["deletionGracePeriodSeconds"].as_u64().zip(time(&metadata["deletionTimestamp"])) {
+                None => (after(now, Duration::from_secs(grace)), grace),
+                Some((current, _)) if current <= grace => return Ok(()),
+                // A shorter period counts from the first deletion, and one that is over already leaves a second.
+                Some((current, end)) => match end.checked_sub(Duration::from_secs(current - grace)) {
+                    Ok(end) if end >= now => (end, grace),
+                    _ => (now, grace.min(1)),
+                },
+            };
         let marks = json!({"metadata": {
-            "deletionTimestamp": after(self.time.stamp(), Duration::from_secs(grace)),
+            "deletionTimestamp": end,
             "deletionGracePeriodSeconds": grace,
             "generation": generation(object) + u64::from(!object.is_deleting()),
         }});
@@ -206,4 +216,19 @@ impl ApiServer {
 
 fn generation(object: &Object) -> u64 {
     object.value["metadata"]["generation"].as_u64().unwrap_or_default()
+}
+
+/// The server stores no empty list or map in these fields, so a patch that only adds one changes nothing.
+fn without_empties(mut object: Value) -> Value {
+    let is_empty =
+        |value: &Value| value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty);
+    let in_spec: &[&str] = if object["kind"] == Kind::NODE.name { &["taints"] } else { &[] };
+    for (part, names) in
+        [("metadata", &["annotations", "labels", "finalizers", "ownerReferences"][..]), ("spec", in_spec)]
+    {
+        if let Some(fields) = object.get_mut(part).and_then(Value::as_object_mut) {
+            fields.retain(|name, value| !(is_empty(value) && names.contains(&name.as_str())));
+        }
+    }
+    object
 }

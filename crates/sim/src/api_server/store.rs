@@ -55,8 +55,8 @@ pub struct Change {
 /// A change as a watch reports it, in a tenth of the memory.
 #[derive(Clone)]
 pub(super) struct Record {
-    at: Timestamp,
-    version: Version,
+    pub at: Timestamp,
+    pub version: Version,
     pub json: Arc<RawValue>,
     pub removed: bool,
 }

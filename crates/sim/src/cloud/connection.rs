@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde_json::Value;
 use tenon_actors::ports::{Cloud, NodeClassKind};
 use tenon_api::EC2NodeClass;
@@ -36,6 +37,19 @@ impl CloudConnection {
         self.account.until_open().await;
         let call = self.replica.map(|replica| Call { replica, verb, kind: None, name, body: &Value::Null });
         self.faults.carry(call, ONE_WAY, || effect(&mut self.account.state())).await
+    }
+
+    /// As `call`, for one that can land after its sender has gone.
+    async fn write<T: Send + 'static>(
+        &self,
+        verb: Verb,
+        name: &str,
+        effect: impl FnOnce(&mut State, Timestamp) -> Reply<T> + Send + 'static,
+    ) -> Reply<T> {
+        self.account.until_open().await;
+        let call = self.replica.map(|replica| Call { replica, verb, kind: None, name, body: &Value::Null });
+        let account = self.account.clone();
+        self.faults.carry_write(call, ONE_WAY, move || effect(&mut account.state(), account.time.now())).await
     }
 }
 
@@ -153,8 +167,8 @@ impl Cloud for CloudConnection {
     }
 
     async fn create_fleet(&self, request: &FleetRequest) -> Reply<FleetReply> {
-        let time = &self.account.time;
-        self.call(Verb::CreateFleet, &request.client_token, |state| state.create_fleet(request, time.now())).await
+        let owned = request.clone();
+        self.write(Verb::CreateFleet, &request.client_token, move |state, now| state.create_fleet(&owned, now)).await
     }
 
     async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>> {
@@ -177,12 +191,12 @@ impl Cloud for CloudConnection {
     }
 
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()> {
-        let terminate = |state: &mut State| {
-            let now = self.account.time.now();
-            state.instances.known(instance_id, now)?;
-            state.instances.terminate(instance_id, now)
+        let id = instance_id.to_owned();
+        let terminate = move |state: &mut State, now| {
+            state.instances.known(&id, now)?;
+            state.instances.terminate(&id, now)
         };
-        self.call(Verb::TerminateInstance, instance_id, terminate).await
+        self.write(Verb::TerminateInstance, instance_id, terminate).await
     }
 
     async fn queue_url(&self, name: &str) -> Reply<String> {

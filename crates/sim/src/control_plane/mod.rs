@@ -1,5 +1,7 @@
 //! What kube-controller-manager does, woken only by changes. It also drives the scheduler.
 
+mod attachments;
+mod budgets;
 mod daemons;
 mod nodes;
 pub(crate) mod volumes;
@@ -15,12 +17,13 @@ use tenon_actors::ports::{ClusterError, Kind, ObjectKey};
 use tenon_model::{Symbol, after};
 use tokio::time::{sleep, timeout};
 
+use self::attachments::Attachments;
 use self::daemons::Daemons;
 pub use self::workloads::pods_wanted;
 use crate::api_server::{ApiServer, Change};
 use crate::json::{controller, is_finished, text};
 use crate::kinds::{self, DEPLOYMENT, JOB, REPLICA_SET, STATEFUL_SET};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{BindingDelays, Scheduler};
 
 const REACTION: Duration = Duration::from_millis(20);
 /// How long the pods of a deleted Node linger.
@@ -48,15 +51,19 @@ pub(crate) struct ControlPlane {
     changes: UnboundedReceiver<Change>,
     /// The objects that may need work.
     stale: BTreeSet<ObjectKey>,
+    /// The objects that may need work later.
+    timers: BTreeSet<(Timestamp, ObjectKey)>,
     deleted_nodes: BTreeSet<(Timestamp, Symbol)>,
+    attachments: Attachments,
     daemons: Daemons,
     scheduler: Scheduler,
 }
 
 impl ControlPlane {
-    pub fn new(api: ApiServer) -> Self {
-        let (stale, deleted_nodes, daemons) = Default::default();
-        Self { changes: api.changes(), scheduler: Scheduler::new(api.clone()), api, stale, deleted_nodes, daemons }
+    pub fn new(api: ApiServer, delays: BindingDelays) -> Self {
+        let (stale, timers, deleted_nodes, attachments, daemons) = Default::default();
+        let (changes, scheduler) = (api.changes(), Scheduler::new(api.clone(), delays));
+        Self { api, changes, stale, timers, deleted_nodes, attachments, daemons, scheduler }
     }
 
     pub async fn run(mut self) {
@@ -65,6 +72,9 @@ impl ControlPlane {
                 self.wait().await;
             }
             sleep(REACTION).await;
+            while self.timers.first().is_some_and(|(due, _)| *due <= self.api.time.now()) {
+                self.stale.extend(self.timers.pop_first().map(|(_, key)| key));
+            }
             // The second round makes the daemon pods for nodes whose taints the first has lifted.
             for _ in 0..2 {
                 self.catch_up();
@@ -83,7 +93,8 @@ impl ControlPlane {
     }
 
     async fn wait(&mut self) {
-        let due = self.deleted_nodes.first().map(|(due, _)| *due).into_iter().chain(self.scheduler.deadline()).min();
+        let timers = [self.timers.first().map(|(due, _)| *due), self.deleted_nodes.first().map(|(due, _)| *due)];
+        let due = timers.into_iter().flatten().chain(self.scheduler.deadline()).min();
         let change = match due {
             Some(due) => timeout(self.api.time.clock().until(due), self.changes.next()).await.ok().flatten(),
             None => self.changes.next().await,
@@ -101,9 +112,16 @@ impl ControlPlane {
 
     fn see(&mut self, change: &Change) {
         let object = &change.object;
+        if matches!(object.key.kind, Kind::LEASE | Kind::EVENT) {
+            return;
+        }
         self.scheduler.see(change);
         self.stale.extend(self.daemons.see(change));
         self.collect_garbage(change);
+        if object.key.kind == Kind::POD {
+            self.stale.extend(budgets::concerned_by(&self.api, change));
+            self.timers.extend(self.attachments.see_pod(&self.api, change));
+        }
         match object.key.kind {
             Kind::POD | REPLICA_SET if concerns_owner(change) => {
                 let (owner, namespace) = (controller(&object.value), text(&object.value["metadata"]["namespace"]));
@@ -111,6 +129,9 @@ impl ControlPlane {
             }
             Kind::NODE if change.removed => {
                 self.deleted_nodes.insert((after(change.at, QUARANTINE), object.key.name.clone()));
+            }
+            Kind::DISRUPTION_BUDGET => {
+                self.timers.extend(budgets::charges(object).map(|(_, until)| (until, object.key.clone())));
             }
             Kind::VOLUME | Kind::STORAGE_CLASS => {
                 let claims = self.api.list(Kind::VOLUME_CLAIM).into_iter().filter(|claim| !volumes::is_bound(claim));
@@ -135,7 +156,7 @@ impl ControlPlane {
         }
     }
 
-    fn reconcile(&self, key: &ObjectKey) -> Reply {
+    fn reconcile(&mut self, key: &ObjectKey) -> Reply {
         let api = &self.api;
         let Some(object) = api.get(key) else { return Ok(()) };
         match key.kind {
@@ -147,6 +168,8 @@ impl ControlPlane {
             Kind::DAEMON_SET => self.daemons.reconcile(api, &object),
             Kind::POD => volumes::create_ephemeral_claims(api, &object),
             Kind::VOLUME_CLAIM => volumes::bind_now(api, &object),
+            Kind::VOLUME_ATTACHMENT => self.attachments.detach_if_free(api, &object),
+            Kind::DISRUPTION_BUDGET => budgets::update_status(api, &object),
             _ => Ok(()),
         }
     }

@@ -15,7 +15,8 @@ use crate::sync::lock;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Step {
     Start,
-    Stop,
+    /// Within this many seconds. A shorter grace period overtakes a longer one.
+    Stop(u64),
 }
 
 pub(super) struct PodWork {
@@ -62,7 +63,7 @@ impl Kubelets {
         let Some(machines) = state.instances.all.get(node.as_str()).map(|instance| &instance.machines) else { return };
         let (step, takes) = match metadata.deletion_grace_period_seconds {
             None if status.phase == "Pending" => (Step::Start, machines.pod_start_time),
-            Some(grace @ 1..) => (Step::Stop, machines.pod_stop_time.min(Duration::from_secs(grace))),
+            Some(grace @ 1..) => (Step::Stop(grace), machines.pod_stop_time.min(Duration::from_secs(grace))),
             _ => return,
         };
         if lock(&self.underway).insert((metadata.uid.clone(), step)) {
@@ -83,7 +84,7 @@ impl Kubelets {
                 let status = json!({"phase": "Running", "startTime": now, "conditions": conditions});
                 self.write(&key, Part::Status, &json!({"metadata": {"uid": uid}, "status": status})).await
             }
-            Step::Stop => {
+            Step::Stop(_) => {
                 let preconditions = Preconditions { uid: uid.clone(), version: None };
                 persist(|| self.cluster.delete_pod(&key, &preconditions, 0)).await
             }

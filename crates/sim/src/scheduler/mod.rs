@@ -6,7 +6,7 @@ mod topology;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -19,9 +19,21 @@ use self::hosts::Hosts;
 use self::storage::Storage;
 use crate::api_server::{ApiServer, Change, Object};
 use crate::json::{is_finished, items};
+use crate::sync::lock;
 
 /// From choosing a node until the pod's new volumes exist, and it is bound whatever has become of the node.
 const PROVISIONING_TIME: Duration = Duration::from_secs(3);
+
+/// A binding that lands some time after its node was chosen, whatever taints the node has by then.
+#[derive(Clone, Copy, Debug)]
+pub struct LateBinding {
+    pub delay: Duration,
+    /// The pod's `nominatedNodeName` names the node meanwhile.
+    pub announced: bool,
+}
+
+type ChooseDelay = Box<dyn FnMut(&Object) -> Option<LateBinding> + Send>;
+pub(crate) type BindingDelays = Arc<Mutex<Option<ChooseDelay>>>;
 
 /// Whether labels meet one of the terms, if there are any.
 pub(crate) fn meets(terms: &[Requirements], labels: &Labels) -> bool {
@@ -49,10 +61,12 @@ struct Binding {
     waiting: Waiting,
     node: Symbol,
     storage: Storage,
+    announced: bool,
 }
 
 pub(crate) struct Scheduler {
     api: ApiServer,
+    delays: BindingDelays,
     hosts: Hosts,
     queue: BTreeMap<Rank, Waiting>,
     bindings: VecDeque<Binding>,
@@ -74,8 +88,8 @@ fn matters(before: &Object, now: &Object) -> bool {
 }
 
 impl Scheduler {
-    pub fn new(api: ApiServer) -> Self {
-        Self { api, hosts: Hosts::default(), queue: BTreeMap::new(), bindings: VecDeque::new(), stale: false }
+    pub fn new(api: ApiServer, delays: BindingDelays) -> Self {
+        Self { api, delays, hosts: Hosts::default(), queue: BTreeMap::new(), bindings: VecDeque::new(), stale: false }
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
@@ -167,13 +181,28 @@ impl Scheduler {
 
     fn assume(&mut self, waiting: Waiting, node: Symbol, storage: Storage, now: Timestamp) {
         self.hosts.seat(&waiting.pod, node.clone());
-        let is_ready = storage.is_ready();
+        let late = lock(&self.delays).as_mut().and_then(|choose| choose(&waiting.object));
+        let provisioning = if storage.is_ready() { Duration::ZERO } else { PROVISIONING_TIME };
+        let due = after(now, late.map_or(provisioning, |late| late.delay.max(provisioning)));
+        let announced = late.is_some_and(|late| late.announced);
         storage.select_node(&self.api, &node);
-        let binding = Binding { due: after(now, PROVISIONING_TIME), waiting, node, storage };
-        if is_ready { self.bind(binding) } else { self.bindings.push_back(binding) }
+        if announced {
+            self.announce(&waiting.object, Some(&node));
+        }
+        let binding = Binding { due, waiting, node, storage, announced };
+        if due == now {
+            self.bind(binding);
+        } else {
+            self.bindings.insert(self.bindings.partition_point(|other| other.due <= due), binding);
+        }
     }
 
-    fn bind(&mut self, Binding { waiting, node, storage, .. }: Binding) {
+    fn announce(&self, pod: &Object, node: Option<&Symbol>) {
+        // The pod was seen a moment ago, and nothing else has run since.
+        let _ = self.api.patch(&pod.key, Part::Status, &json!({"status": {"nominatedNodeName": node}}));
+    }
+
+    fn bind(&mut self, Binding { waiting, node, storage, announced, .. }: Binding) {
         let Some(current) = self.api.get(&waiting.object.key).filter(|pod| pod.uid == waiting.pod.uid) else {
             return storage.provision(&self.api, None);
         };
@@ -181,6 +210,9 @@ impl Scheduler {
         storage.provision(&self.api, zone.as_deref());
         let exists = self.hosts.node(&node).ok_or(ClusterError::NotFound);
         if exists.and_then(|_| self.api.bind(&current.key, &node)).is_err() {
+            if announced {
+                self.announce(&current, None);
+            }
             self.see_pod(&current, false);
             self.stale = true;
         }

@@ -175,3 +175,78 @@ fn a_failed_call_has_no_effect_and_a_lost_reply_has() {
         assert_eq!(sim.api().get(&key).is_some(), exists);
     }
 }
+
+#[test]
+fn a_late_write_lands_after_its_sender_has_gone_unless_it_is_only_delayed() {
+    let wait = 5 * SECOND;
+    for (fault, lands) in [(Fault::Delay(wait), false), (Fault::Linger(wait), true), (Fault::FailThenLand(wait), true)]
+    {
+        let (mut sim, cluster, _) = world();
+        let key = ObjectKey::global(Kind::NODE_POOL, "a");
+        sim.intercept(move |_| Some(fault));
+        let reply = sim.block_on(async { tokio::time::timeout(SECOND, cluster.create(&key, &pool("a"))).await });
+        assert!(!matches!(reply, Ok(Ok(_))) && sim.api().get(&key).is_none());
+        sim.run_for(wait);
+        assert_eq!(sim.api().get(&key).is_some(), lands, "{fault:?}");
+    }
+}
+
+#[test]
+fn a_lagging_watch_is_late_and_an_expired_one_loses_what_it_held() {
+    let (mut sim, cluster, _) = world();
+    let mut events = sim.block_on(cluster.watch(Kind::NODE_POOL, Version(0))).unwrap();
+    sim.lag_watches(Kind::NODE_POOL, 7 * SECOND);
+    let written = sim.now();
+    sim.apply([pool("a"), pool("b")]).unwrap();
+    assert_eq!(sim.block_on(events.next()).map(describe).unwrap(), "+a");
+    assert_eq!(sim.now(), written + 7 * SECOND);
+    sim.expire_watches(Kind::NODE_POOL);
+    assert_eq!(sim.block_on(events.map(Result::err).collect::<Vec<_>>()), [Some(ClusterError::Expired)]);
+}
+
+#[test]
+fn removing_what_is_absent_takes_no_version() {
+    let (mut sim, ..) = world();
+    given(&mut sim, [node("a", "a", 1)]);
+    let node = sim.api().list(Kind::NODE).remove(0);
+    let nothing = json!({"metadata": {"annotations": {"a": null}, "finalizers": []}, "spec": {"taints": []}});
+    assert_eq!(sim.api().patch(&node.key, Part::Main, &nothing).unwrap().version, node.version);
+}
+
+#[test]
+fn a_shorter_grace_period_counts_from_the_first_deletion() {
+    let (mut sim, cluster, _) = world();
+    let bound = sim.api().apply(pod("a", json!({"nodeName": "n", "terminationGracePeriodSeconds": 60}))).unwrap();
+    let (start, any) = (sim.now(), Preconditions { uid: bound.uid.clone(), version: None });
+    sim.api().delete(&bound.key).unwrap();
+    sim.run_for(10 * SECOND);
+    for (grace, end) in [(90, 60), (25, 25), (5, 10)] {
+        sim.block_on(cluster.delete_pod(&bound.key, &any, grace)).unwrap();
+        assert_eq!(sim.pods()[0].deleted_at, Some(start + end * SECOND));
+    }
+}
+
+#[test]
+fn a_conflicting_eviction_holds_its_slot_for_two_minutes_and_two_budgets_refuse_all() {
+    let (mut sim, cluster, _) = world();
+    let spec = json!({"spec": {"selector": {"matchLabels": {"app": "web"}}, "maxUnavailable": 1}});
+    let budget = |name| object(DISRUPTION_BUDGET, name, spec.clone());
+    given(&mut sim, [node("a", "a", 16), workload(DEPLOYMENT, "web", 3, json!({})), budget("one")]);
+    let stale = sim.api().list(Kind::POD).remove(0);
+    start_pods(&mut sim);
+    let status = |sim: &Simulation| {
+        let status = sim.api().list(DISRUPTION_BUDGET)[0].value["status"].clone();
+        ["observedGeneration", "expectedPods", "desiredHealthy", "currentHealthy", "disruptionsAllowed"]
+            .map(|field| status[field].as_u64().unwrap())
+    };
+    assert_eq!(status(&sim), [1, 3, 2, 3, 1]);
+    assert_eq!(sim.block_on(cluster.evict(&stale.key, &exactly(&stale))), Err(ClusterError::Conflict));
+    sim.run_for(110 * SECOND);
+    assert_eq!(status(&sim), [1, 3, 2, 2, 0]);
+    sim.run_for(11 * SECOND);
+    assert_eq!(status(&sim), [1, 3, 2, 3, 1]);
+
+    given(&mut sim, [budget("two")]);
+    let current = sim.api().get(&stale.key).unwrap();
+    assert!(matches!(sim.block_on(cluster.evict(&current.key, &exactly(&current))), Err(ClusterError::Unavailable(_))));
+}

@@ -116,3 +116,40 @@ fn a_volume_is_made_where_its_class_allows_and_then_holds_its_pods_there() {
     given(&mut sim, [node("c", "c", 8), pod("second", mount)]);
     assert_eq!([placement(&sim, "first"), placement(&sim, "second")], ["b=1", "b=1"]);
 }
+
+#[test]
+fn a_late_binding_ignores_a_new_taint() {
+    for announced in [false, true] {
+        let (mut sim, ..) = world();
+        sim.delay_bindings(move |_| Some(crate::LateBinding { delay: 5 * SECOND, announced }));
+        given(&mut sim, [node("a", "a", 4), pod("web", json!({}))]);
+        let taint = json!({"spec": {"taints": [{"key": keys::DISRUPTED_TAINT, "effect": "NoSchedule"}]}});
+        sim.api().patch(&ObjectKey::global(Kind::NODE, "a"), Part::Main, &taint).unwrap();
+        let waiting = sim.pods().remove(0);
+        assert_eq!((waiting.node, waiting.heading_to.is_some()), (None, announced));
+        sim.run_for(5 * SECOND);
+        assert_eq!(placement(&sim, "web"), "a=1");
+    }
+}
+
+#[test]
+fn a_volume_stays_attached_for_a_while_after_its_pod() {
+    let (mut sim, cluster, _) = world();
+    let class = object(Kind::STORAGE_CLASS, "disk", json!({"volumeBindingMode": "WaitForFirstConsumer"}));
+    let claim = object(Kind::VOLUME_CLAIM, "data", json!({"spec": {"storageClassName": "disk"}}));
+    let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
+    given(&mut sim, [node("a", "a", 4), class, claim, pod("db", volumes)]);
+    sim.run_for(60 * SECOND);
+    let [volume, attachment, db] =
+        [Kind::VOLUME, Kind::VOLUME_ATTACHMENT, Kind::POD].map(|kind| sim.api().list(kind).remove(0));
+    assert_eq!(attachment.value["spec"]["nodeName"], "a");
+    assert_eq!(attachment.value["spec"]["source"]["persistentVolumeName"], volume.key.name.as_str());
+    assert_eq!(volume.value["spec"]["claimRef"]["name"], "data");
+
+    let preconditions = tenon_actors::ports::Preconditions { uid: db.uid.clone(), version: None };
+    sim.block_on(cluster.delete_pod(&db.key, &preconditions, 0)).unwrap();
+    for remaining in [1, 0] {
+        sim.run_for(4 * SECOND);
+        assert_eq!(sim.api().list(Kind::VOLUME_ATTACHMENT).len(), remaining);
+    }
+}
