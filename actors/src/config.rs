@@ -11,18 +11,20 @@ pub enum ActorName {
     Disruption,
     Lifecycle,
     Interruption,
+    Collector,
     Pools,
     Classes,
     Prices,
 }
 
 impl ActorName {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Ledger,
         Self::Provisioner,
         Self::Disruption,
         Self::Lifecycle,
         Self::Interruption,
+        Self::Collector,
         Self::Pools,
         Self::Classes,
         Self::Prices,
@@ -35,6 +37,7 @@ impl ActorName {
             Self::Disruption => "disruption",
             Self::Lifecycle => "lifecycle",
             Self::Interruption => "interruption",
+            Self::Collector => "collector",
             Self::Pools => "pools",
             Self::Classes => "classes",
             Self::Prices => "prices",

@@ -18,7 +18,8 @@ use crate::ports::{Cloud, Cluster};
 use crate::recorder::{EventWriter, Recorder};
 use crate::services::Services;
 use crate::shell::Unstarted;
-use crate::{ActorName, Clock, Config, disruption, feeds, interruption, lifecycle, pools, provisioner};
+use crate::warm::{self, Warm};
+use crate::{ActorName, Clock, Config, collector, disruption, feeds, interruption, lifecycle, pools, provisioner};
 
 /// One replica of Tenon.
 pub struct Controller {
@@ -54,7 +55,8 @@ impl Controller {
         let ledger = Unstarted::new(mailboxes.meter(ActorName::Ledger, &config), clock);
         let (recorder, events) = Recorder::new(clock);
         let (handle, shortages) = (LedgerHandle::new(ledger.mailbox()), Shortages::default());
-        let services = Services { cluster, cloud, config, clock, ledger: handle, recorder, shortages, mailboxes };
+        let warm = Warm::default();
+        let services = Services { cluster, cloud, config, clock, ledger: handle, recorder, shortages, mailboxes, warm };
         Self { services, ledger, events, unlisted: watch::Sender::new(None) }
     }
 
@@ -84,6 +86,7 @@ impl Controller {
             () = ledger.run(machine, async |never| match never {}) => {}
             () = acting => {}
             () = feeds::run(&services, &unlisted) => {}
+            () = warm::keep(&services) => {}
             () = events.run(&*services.cluster) => {}
         }
         if let Some(election) = &election {
@@ -142,6 +145,7 @@ async fn act(services: &Services) {
     futures::join!(
         interruption::run(services),
         classes,
+        collector::run(services),
         pools::run(services),
         provisioner::run(services),
         disruption::run(services),

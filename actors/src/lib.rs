@@ -2,6 +2,7 @@
 
 mod classes;
 mod clock;
+mod collector;
 mod command_record;
 mod config;
 mod controller;
@@ -24,6 +25,7 @@ mod provisioner;
 mod recorder;
 mod services;
 mod shell;
+mod warm;
 mod watch;
 mod waves;
 

@@ -6,6 +6,7 @@ use crate::mailbox::MailboxMetrics;
 use crate::ports::{Cloud, Cluster};
 use crate::recorder::Recorder;
 use crate::shell::{Machine, Unstarted};
+use crate::warm::Warm;
 use crate::{ActorName, Clock, Config};
 
 /// What an actor's effects may reach. Its state machine sees none of it.
@@ -18,6 +19,7 @@ pub(crate) struct Services {
     pub recorder: Recorder,
     pub shortages: Shortages,
     pub mailboxes: MailboxMetrics,
+    pub warm: Warm,
 }
 
 impl Services {

@@ -37,8 +37,8 @@ settings:
   lateItemTimeout: 5m
   settleTime: 5s
 
-# For example `ledger: {mailboxCapacity: 4096}`. The actors are ledger, provisioner, disruption, lifecycle, pools,
-# classes and prices.
+# For example `ledger: {mailboxCapacity: 4096}`. The actors are ledger, provisioner, disruption, lifecycle,
+# interruption, collector, pools, classes and prices.
 actors: {}
 
 logLevel: info

@@ -20,6 +20,7 @@ const ALIAS_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const DEPRECATED_ALIAS_LIFETIME: Duration = Duration::from_secs(30 * 60);
 const PARAMETER_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
+#[derive(Clone)]
 pub(super) struct Subnets {
     pub roomiest_first: Vec<Subnet>,
     pub read_at: Timestamp,

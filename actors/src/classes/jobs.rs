@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::machine::{Done, Effect, Event, Job};
 use super::object::{ClassObject, KIND, class_ref};
-use super::{discovery, profiles};
+use super::{discovery, judging, profiles};
 use crate::launcher::Templates;
 use crate::ports::{CloudError, ClusterError, Json, ObjectKey, Part};
 use crate::recorder::About;
@@ -26,6 +26,7 @@ pub(super) async fn perform(services: &Services, templates: &Templates, effect: 
             }
             Event::Offered
         }
+        Effect::Judge(inquiry) => Event::Judged(judging::judge(services, inquiry).await),
         Effect::Job(class, job) => {
             let done = run(services, templates, &class, job).await;
             Event::Done(class, done)

@@ -18,11 +18,15 @@ pub(crate) struct Schedule {
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { due: Some(Timestamp::MIN), failures: 0 }
+        Self::at(Timestamp::MIN)
     }
 }
 
 impl Schedule {
+    pub fn at(first_run: Timestamp) -> Self {
+        Self { due: Some(first_run), failures: 0 }
+    }
+
     /// Whether a run starts now. If one is due later, `deadline` is brought forward to then.
     pub fn start(&mut self, now: Timestamp, deadline: &mut Option<Timestamp>) -> bool {
         let starts = self.due.take_if(|due| *due <= now).is_some();
@@ -50,11 +54,13 @@ pub(super) struct Lookup<T> {
     pub error: Option<CloudError>,
     /// The question has changed since the current run began.
     outdated: bool,
+    /// The last run succeeded.
+    is_fresh: bool,
 }
 
 impl<T> Default for Lookup<T> {
     fn default() -> Self {
-        Self { schedule: Schedule::default(), value: None, error: None, outdated: false }
+        Self { schedule: Schedule::default(), value: None, error: None, outdated: false, is_fresh: false }
     }
 }
 
@@ -63,14 +69,36 @@ impl<T> Lookup<T> {
 
     /// Forgets the answer, because the question has changed.
     pub fn restart(&mut self) {
-        let outdated = self.schedule.is_running();
-        let schedule = if outdated { std::mem::take(&mut self.schedule) } else { Schedule::default() };
-        *self = Self { schedule, value: None, error: None, outdated };
+        self.ask_again();
+        (self.value, self.error) = (None, None);
+    }
+
+    /// The question has changed, but the old answer may stand in until there is a new one.
+    pub fn ask_again(&mut self) {
+        (self.outdated, self.is_fresh) = (self.schedule.is_running(), false);
+        if !self.outdated {
+            self.schedule = Schedule::default();
+        }
+    }
+
+    /// Starts with an answer from before this term, which stands in until the first run gives one.
+    pub fn inheriting(value: Option<T>) -> Self {
+        Self { value, ..Self::default() }
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.is_fresh
+    }
+
+    /// Whether its answer is a stand-in, and the run that would replace it has not ended.
+    pub fn is_unconfirmed(&self) -> bool {
+        self.value.is_some() && self.error.is_none() && !self.is_fresh
     }
 
     pub fn finish(&mut self, result: Result<T, CloudError>, good_for: Duration, now: Timestamp) {
+        self.is_fresh = result.is_ok() && !self.outdated;
         match result {
-            _ if self.outdated => *self = Self::default(),
+            _ if self.outdated => (self.schedule, self.outdated) = (Schedule::default(), false),
             Ok(value) => {
                 (self.value, self.error) = (Some(value), None);
                 self.schedule.repeat_after(good_for, now);

@@ -11,6 +11,9 @@ use tenon_ec2::{ClusterFacts, Identity, Market, Settings, Sizing};
 use tenon_model::{Meta, Symbol, keys};
 
 use super::discovery::{Images, Parameters, Subnets};
+use super::drift::{Findings, Inquiry, Rounds};
+use super::inheritance::Inheritance;
+use super::lookup::Lookup;
 use super::object::ClassObject;
 use super::tracked::{Offer, Shared, Tracked};
 use super::{Description, Readiness};
@@ -34,6 +37,7 @@ pub(super) enum Event {
     Offered,
     /// A job for this class has ended.
     Done(Arc<ClassObject>, Done),
+    Judged(Findings),
     Asked(Question),
 }
 
@@ -47,6 +51,7 @@ pub(super) enum Effect {
     DescribeCluster,
     Offer(BTreeMap<Symbol, Offer>),
     Job(Arc<ClassObject>, Job),
+    Judge(Inquiry),
 }
 
 #[derive(Debug)]
@@ -90,19 +95,23 @@ pub(super) struct Resolver {
     unoffered: BTreeMap<Symbol, Offer>,
     is_offering: bool,
     questions: Vec<Question>,
+    inheritance: Arc<Inheritance>,
+    drift: Rounds,
 }
 
 impl Resolver {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, inheritance: Arc<Inheritance>) -> Self {
         Self {
             subnet_refresh: config.subnet_refresh,
             ami_refresh: config.ami_refresh,
             is_listed: false,
             classes: BTreeMap::new(),
-            shared: Shared::default(),
+            shared: Shared { cluster: Lookup::inheriting(inheritance.cluster.clone()), ..Shared::default() },
             unoffered: BTreeMap::new(),
             is_offering: false,
             questions: Vec::new(),
+            inheritance,
+            drift: Rounds::default(),
         }
     }
 
@@ -159,7 +168,9 @@ impl Resolver {
             (Some(class), Some(object)) if class.object.meta.uid == object.meta.uid => class.update(object),
             (_, object) => {
                 self.forget(&key);
-                self.classes.extend(object.map(|object| (key, Tracked::new(object))));
+                let Some(object) = object else { return };
+                let inherited = self.inheritance.classes.get(&object.meta.uid);
+                self.classes.insert(key, Tracked::new(object, inherited));
             }
         }
     }
@@ -246,11 +257,17 @@ impl Machine for Resolver {
                 self.review_all();
             }
             Event::Cluster(facts) => {
+                // Images are looked up by the cluster's version, which may have been inherited or upgraded.
+                let versions = facts.as_ref().ok().zip(self.shared.cluster.value.as_ref());
+                if versions.is_some_and(|(new, old)| new.version != old.version) {
+                    self.classes.values_mut().for_each(|class| class.images.ask_again());
+                }
                 self.shared.cluster.finish(facts, CLUSTER_REFRESH, now);
                 self.review_all();
             }
             Event::Offered => self.is_offering = false,
             Event::Done(object, done) => self.finish(&object.meta, done, now),
+            Event::Judged(findings) => self.drift.finish(findings, now),
             Event::Asked(question) => self.questions.push(question),
         }
     }
@@ -294,6 +311,7 @@ impl Machine for Resolver {
             };
             effects.extend(job.map(|job| Effect::Job(class.object.clone(), job)));
         }
+        effects.extend(self.drift.start(&self.classes, now, &mut deadline).map(Effect::Judge));
         deadline
     }
 }

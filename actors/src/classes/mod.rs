@@ -1,10 +1,13 @@
-//! The node class actor: resolves each EC2NodeClass, writes its status, offers its catalogue to the ledger, and
-//! cleans up after it.
+//! The node class actor: resolves each EC2NodeClass, writes its status, offers its catalogue to the ledger,
+//! judges its claims for drift, and cleans up after it.
 
 mod discovery;
+mod drift;
 #[cfg(test)]
 pub(crate) mod fake_cloud;
+mod inheritance;
 mod jobs;
+mod judging;
 mod lookup;
 mod machine;
 mod object;
@@ -17,10 +20,12 @@ mod verdict;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use inheritance::{Inheritance, prepare_for_takeover};
 pub(crate) use lookup::Schedule;
 use machine::{Event, Question, Resolver};
 use object::{ClassObject, KIND};
-use tenon_ec2::{Market, ResolvedClass};
+pub(crate) use profiles::delete as delete_profile;
+use tenon_ec2::ResolvedClass;
 use tenon_model::{InstanceType, Symbol};
 
 use crate::launcher::Templates;
@@ -65,9 +70,16 @@ impl Classes {
     ) -> Result<Description, CloudError> {
         self.0.ask(|reply| Event::Asked(Question::Describe { class, instance_type, zone, reply })).await
     }
+}
 
-    pub async fn tell_market(&self, market: Result<Arc<Market>, CloudError>) {
-        self.0.send(Event::Market(market)).await;
+async fn follow_market(services: &Services, mailbox: &Mailbox<Event>) {
+    let mut markets = services.warm.market.subscribe();
+    markets.mark_changed();
+    while markets.changed().await.is_ok() {
+        let market = markets.borrow_and_update().clone();
+        if let Some(market) = market {
+            mailbox.send(Event::Market(market)).await;
+        }
     }
 }
 
@@ -80,8 +92,10 @@ pub(crate) fn start(services: &Services, templates: Rc<Templates>) -> (Classes, 
         let read = |json: &str| ClassObject::read(json).map(Some);
         let deliver = async |change| mailbox.send(Event::Changed(change)).await;
         let perform = async |effect| Some(jobs::perform(services, &templates, effect).await);
+        let inheritance = services.warm.classes.borrow().clone();
         futures::join!(
-            actor.run(Resolver::new(&services.config), perform),
+            actor.run(Resolver::new(&services.config, inheritance), perform),
+            follow_market(services, &mailbox),
             watch::follow(&*services.cluster, KIND, read, deliver),
         );
     };

@@ -78,12 +78,18 @@ pub(super) async fn delete_all(
         roles.extend(found.map(|profile| (profile.name, profile.role)));
     }
     for (name, role) in roles.into_iter().filter(|(name, _)| !spared.contains(name)) {
-        if let Some(role) = role {
-            tolerating("NoSuchEntity", cloud.remove_role_from_instance_profile(&name, &role).await)?;
-        }
-        tolerating("NoSuchEntity", cloud.delete_instance_profile(&name).await)?;
-        info!(class = %class.meta.name, profile = name, "deleted an instance profile");
+        delete(cloud, &name, role.as_deref()).await?;
     }
+    Ok(())
+}
+
+/// IAM deletes no profile that holds a role.
+pub(crate) async fn delete(cloud: &dyn Cloud, name: &str, role: Option<&str>) -> Result<(), CloudError> {
+    if let Some(role) = role {
+        tolerating("NoSuchEntity", cloud.remove_role_from_instance_profile(name, role).await)?;
+    }
+    tolerating("NoSuchEntity", cloud.delete_instance_profile(name).await)?;
+    info!(profile = name, "deleted an instance profile");
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use tenon_ec2::{ClusterFacts, Market, Overheads, catalogue, choose_images};
 use tenon_model::{Truth, Version, keys};
 
 use super::discovery::{Images, Parameters, Subnets};
+use super::drift::Findings;
 use super::machine::{Done, Effect, Event, Job, Resolver};
 use super::object::ClassObject;
 use super::{Classes, Readiness};
@@ -54,7 +55,7 @@ impl World {
                 "securityGroupSelectorTerms": terms,
             },
         });
-        let machine = Resolver::new(&Config::new("demo"));
+        let machine = Resolver::new(&Config::new("demo"), Arc::default());
         let mut world = Self { machine, now: 0, class, failure: None, zones: vec!["us-east-1a"], has_claims: false };
         world.begin_term();
         world
@@ -76,7 +77,7 @@ impl World {
     }
 
     fn begin_term(&mut self) {
-        self.machine = Resolver::new(&Config::new("demo"));
+        self.machine = Resolver::new(&Config::new("demo"), Arc::default());
         self.tell(Event::Changed(Change::Listed { version: Version(1), objects: vec![seen(&self.class)] }));
         self.tell(Event::Market(Ok(market())));
     }
@@ -134,6 +135,10 @@ impl World {
     fn poll(&mut self) -> Vec<Effect> {
         let mut effects = Vec::new();
         self.machine.poll(self.time(), &mut effects);
+        // The simulator's tests cover drift.
+        if effects.extract_if(.., |effect| matches!(effect, Effect::Judge(_))).count() > 0 {
+            self.tell(Event::Judged(Findings::default()));
+        }
         effects
     }
 
@@ -166,6 +171,7 @@ impl World {
                 let (name, done) = self.run(job);
                 (name.into(), Event::Done(class, done))
             }
+            Effect::Judge(_) => ("judge".into(), Event::Judged(Findings::default())),
         };
         self.tell(event);
         name
@@ -322,7 +328,7 @@ fn cleaning_up_waits_for_a_profile_that_is_being_made() {
 
 #[test]
 fn a_class_is_gone_only_once_a_listing_lacks_it() {
-    assert!(matches!(Resolver::new(&Config::new("demo")).readiness("default"), Readiness::Resolving));
+    assert!(matches!(Resolver::new(&Config::new("demo"), Arc::default()).readiness("default"), Readiness::Resolving));
     let mut world = World::ready();
     world.tell(Event::Changed(Change::Listed { version: Version(99), objects: Vec::new() }));
     assert_eq!(world.settle(), "withdraw");

@@ -5,15 +5,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tenon_api::ec2::EC2NodeClassStatus;
 use tenon_ec2::wire::SecurityGroup;
-use tenon_ec2::{Ami, ClusterFacts, Identity, Invalid, Market, ResolvedClass, Settings, Sizing, Zones, zones_of};
-use tenon_model::Catalog;
+use tenon_ec2::{
+    Ami, ClusterFacts, Identity, Invalid, Market, ResolvedClass, Settings, Sizing, Standard, Zones, zones_of,
+};
 use tenon_model::condition_types::VALIDATION_SUCCEEDED;
+use tenon_model::{Catalog, Truth};
 
 use super::Readiness;
-use super::discovery::{Images, Subnets};
+use super::discovery::{Images, Parameters, Subnets};
+use super::inheritance::Found;
 use super::lookup::{Lookup, Schedule};
 use super::object::ClassObject;
 use super::verdict::{self, Verdict};
+use crate::guard::guard;
 
 /// What all classes have in common.
 #[derive(Default)]
@@ -48,6 +52,8 @@ pub(super) struct Tracked {
     pub readiness: Readiness,
     /// The status to write, if it differs from the stored one.
     pub new_status: Option<EC2NodeClassStatus>,
+    /// What its claims are held to. `None` unless the last run of every lookup succeeded.
+    pub standard: Option<Arc<Standard>>,
     /// What the ledger has, or is about to.
     offered: Offer,
     catalog: Option<(Recipe, Arc<Catalog>)>,
@@ -58,17 +64,35 @@ fn nothing_matches(is_empty: bool, reason: &'static str, field: &str) -> Option<
 }
 
 impl Tracked {
-    pub fn new(object: Arc<ClassObject>) -> Self {
+    /// An inherited answer is used only if its question is still the class's. An empty one is not believed, as it
+    /// would have the class's unlaunched claims deleted.
+    pub fn new(object: Arc<ClassObject>, inherited: Option<&Found>) -> Self {
+        let answer = |is_usable: fn(&Found, &Settings) -> bool| {
+            inherited.filter(|found| object.settings.as_ref().is_ok_and(|settings| is_usable(found, settings)))
+        };
+        let subnets = answer(|old, new| old.settings.subnets == new.subnets && !old.subnets.roomiest_first.is_empty());
+        let groups =
+            answer(|old, new| old.settings.security_groups == new.security_groups && !old.security_groups.is_empty());
+        let images = answer(|old, new| old.settings.images == new.images && !old.images.is_empty())
+            .map(|found| Images { chosen: found.images.clone(), parameters: Parameters::new() });
+        // A standby may not make a profile, so it takes the last leader's word.
+        let profile_is_ready = object.status.conditions.get(verdict::INSTANCE_PROFILE_READY).is_some_and(|condition| {
+            condition.status == Truth::True && condition.observed_generation == object.meta.generation
+        });
+        let has_role = answer(|_, new| matches!(new.identity, Identity::Role(_))).is_some();
         Self {
+            subnets: Lookup::inheriting(subnets.map(|found| found.subnets.clone())),
+            security_groups: Lookup::inheriting(groups.map(|found| found.security_groups.clone())),
+            images: Lookup::inheriting(images),
+            profile: Lookup::inheriting(
+                object.status.instance_profile.clone().filter(|_| has_role && profile_is_ready),
+            ),
             object,
-            subnets: Lookup::default(),
-            security_groups: Lookup::default(),
-            images: Lookup::default(),
-            profile: Lookup::default(),
             writes: Schedule::default(),
             needs_review: true,
             readiness: Readiness::Resolving,
             new_status: None,
+            standard: None,
             offered: None,
             catalog: None,
         }
@@ -193,6 +217,23 @@ impl Tracked {
         })
     }
 
+    fn set_standard(&mut self, shared: &Shared) {
+        let lookups = [
+            shared.cluster.is_fresh(),
+            self.subnets.is_fresh(),
+            self.security_groups.is_fresh(),
+            self.images.is_fresh(),
+        ];
+        let standard = match (&self.readiness, &shared.market.value) {
+            _ if guard("drift-from-fresh-lookups") && lookups.contains(&false) => None,
+            (Readiness::Ready(class), Some(market)) => Some(Standard::new(class, market.clone())),
+            _ => None,
+        };
+        if standard.as_ref() != self.standard.as_deref() {
+            self.standard = standard.map(Arc::new);
+        }
+    }
+
     /// Brings the readiness and the status up to date. Returns what the ledger must now be offered, if that changed.
     pub fn review(&mut self, shared: &Shared, now: Timestamp) -> Option<Offer> {
         let verdicts = match &self.object.settings {
@@ -210,7 +251,11 @@ impl Tracked {
                 self.resolve(shared).map(Arc::new).map_or(Readiness::Resolving, Readiness::Ready)
             }
         };
-        let has_news = !matches!(worst, None | Some(Verdict::Waiting));
+        self.set_standard(shared);
+        // The stored status may be newer than what was inherited.
+        let unconfirmed =
+            [self.subnets.is_unconfirmed(), self.security_groups.is_unconfirmed(), self.images.is_unconfirmed()];
+        let has_news = !matches!(worst, None | Some(Verdict::Waiting)) && !unconfirmed.contains(&true);
         self.new_status = has_news.then(|| self.status(&verdicts, now)).filter(|new| *new != self.object.status);
 
         let offer = match &self.readiness {

@@ -1,32 +1,40 @@
-//! Which messages to keep, and which to delete.
+//! Which messages to keep and which to delete, and when to ask for the status checks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_ec2::wire::QueueMessage;
-use tenon_ec2::{Notice, NoticeKind};
+use tenon_ec2::wire::{InstanceStatus, QueueMessage};
+use tenon_ec2::{Ailment, Notice, NoticeKind};
 use tenon_model::{Symbol, after};
 
+use crate::classes::Schedule;
 use crate::clock::Backoff;
+use crate::guard::guard;
 use crate::ledger::Impact;
 use crate::shell::Machine;
 
 const RECEIVE_RETRY: Backoff = Backoff::seconds(1, 15);
 const ASK_AGAIN: Duration = Duration::from_millis(250);
-/// Past this, a message is left in the queue and comes again.
+const CHECK_EVERY: Duration = Duration::from_secs(60);
+/// Past this, a message that must wait is forgotten. It is still in the queue, and comes again.
 const MOST_HELD: usize = 10_000;
 
 pub(super) enum Event {
     /// `None` after a failure.
     Received(Option<Vec<QueueMessage>>),
     Assessed(Impact),
+    /// What could be read. Only what is listed is acted on, so a part is as good as the whole.
+    Checked(Vec<InstanceStatus>),
 }
 
 pub(super) enum Effect {
     Receive,
     Interrupt(Vec<(String, NoticeKind)>),
     Delete(String),
+    CheckStatus,
+    /// By instance id.
+    Retire(BTreeMap<String, Ailment>),
 }
 
 struct Held {
@@ -41,6 +49,7 @@ struct Held {
 
 #[derive(Default)]
 pub(super) struct Poller {
+    has_queue: bool,
     /// By message id.
     held: BTreeMap<String, Held>,
     to_delete: Vec<String>,
@@ -49,18 +58,22 @@ pub(super) struct Poller {
     failures: u32,
     is_asking: bool,
     ask_at: Timestamp,
+    checks: Schedule,
+    to_retire: BTreeMap<String, Ailment>,
 }
 
 impl Poller {
+    pub fn new(has_queue: bool) -> Self {
+        Self { has_queue, ..Self::default() }
+    }
+
     fn take(&mut self, QueueMessage { id, receipt, body }: QueueMessage, now: Timestamp) {
-        let has_room = self.held.len() < MOST_HELD;
         match (self.held.get_mut(&id), Notice::parse(&body)) {
             (Some(held), _) => held.receipt = receipt,
-            (None, Some(notice)) if has_room => {
+            (None, Some(notice)) => {
                 self.held.insert(id, Held { notice, receipt, is_asked: false, suspects: None });
                 self.ask_at = now;
             }
-            (None, Some(_)) => {}
             (None, None) => self.to_delete.push(receipt),
         }
     }
@@ -74,12 +87,17 @@ impl Poller {
             }
             let suspects = held.suspects.get_or_insert_with(|| launching.clone());
             suspects.retain(|claim| launching.contains(claim));
-            let is_open =
-                |instance: &String| is_deleting.get(instance).map_or(!suspects.is_empty(), |durable| !durable);
+            let is_open = |instance: &String| match is_deleting.get(instance) {
+                Some(is_durable) => guard("notice-kept-until-durable") && !is_durable,
+                None => guard("notice-kept-during-launch") && !suspects.is_empty(),
+            };
             held.notice.instances.retain(is_open);
             held.notice.kind == NoticeKind::RebalanceAdvice || held.notice.instances.is_empty()
         });
         self.to_delete.extend(finished.map(|(_, held)| held.receipt));
+        // Each notice is put to the ledger once at least, so a flood of other people's cannot hide one of ours.
+        let excess = self.held.len().saturating_sub(MOST_HELD);
+        self.held.extract_if(.., |_, held| held.is_asked).take(excess).for_each(drop);
     }
 }
 
@@ -101,12 +119,26 @@ impl Machine for Poller {
                 self.is_asking = false;
                 self.assess(&impact);
             }
+            Event::Checked(statuses) => {
+                self.checks.repeat_after(CHECK_EVERY, now);
+                for status in statuses {
+                    let known = self.to_retire.get(&status.id).copied();
+                    self.to_retire.extend(Ailment::of(&status, now).max(known).map(|ailment| (status.id, ailment)));
+                }
+            }
         }
     }
 
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
         effects.extend(self.to_delete.drain(..).map(Effect::Delete));
-        let mut receive_at = (!self.is_receiving).then_some(self.receive_at);
+        if !self.to_retire.is_empty() {
+            effects.push(Effect::Retire(std::mem::take(&mut self.to_retire)));
+        }
+        let mut check_at = None;
+        if self.checks.start(now, &mut check_at) {
+            effects.push(Effect::CheckStatus);
+        }
+        let mut receive_at = (self.has_queue && !self.is_receiving).then_some(self.receive_at);
         if receive_at.take_if(|time| *time <= now).is_some() {
             self.is_receiving = true;
             effects.push(Effect::Receive);
@@ -120,6 +152,41 @@ impl Machine for Poller {
             });
             effects.push(Effect::Interrupt(notices.collect()));
         }
-        receive_at.into_iter().chain(ask_at).min()
+        [receive_at, ask_at, check_at].into_iter().flatten().min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Gives the poller these warnings while a launch is open, and returns the instances that it asks about.
+    fn receive(poller: &mut Poller, instances: impl Iterator<Item = String>) -> Vec<String> {
+        let warning = |id: String| {
+            let kind = "EC2 Spot Instance Interruption Warning";
+            let body = json!({"version": "0", "source": "aws.ec2", "detail-type": kind, "detail": {"instance-id": id}});
+            QueueMessage { receipt: id.clone(), id, body: body.to_string() }
+        };
+        let (now, mut effects) = (Timestamp::UNIX_EPOCH, Vec::new());
+        poller.handle(Event::Received(Some(instances.map(warning).collect())), now);
+        poller.poll(now, &mut effects);
+        poller.handle(Event::Assessed(Impact { affected: Vec::new(), launching: ["claim".into()].into() }), now);
+        poller.poll(now, &mut effects);
+        let asked = effects.into_iter().flat_map(|effect| match effect {
+            Effect::Interrupt(notices) => notices,
+            Effect::Delete(receipt) => panic!("{receipt} was deleted"),
+            _ => Vec::new(),
+        });
+        asked.map(|(instance, _)| instance).collect()
+    }
+
+    #[test]
+    fn a_flood_of_notices_that_must_wait_is_bounded_and_hides_no_later_one() {
+        let mut poller = Poller::new(true);
+        receive(&mut poller, (0..MOST_HELD + 5).map(|number| format!("i-{number}")));
+        assert!(receive(&mut poller, ["i-ours".to_owned()].into_iter()).contains(&"i-ours".to_owned()));
+        assert_eq!(poller.held.len(), MOST_HELD);
     }
 }

@@ -1,9 +1,11 @@
-//! Polls the interruption queue. A message is deleted only once what it calls for is stored in the cluster.
+//! Polls the interruption queue and EC2's status checks. A message is deleted only once what it calls for is stored
+//! in the cluster.
 
 mod machine;
+mod status_checks;
 
 use tenon_ec2::{NoticeKind, Shortage};
-use tenon_model::{CapacityType, keys};
+use tenon_model::{CapacityType, Claim, Node, keys};
 use tokio::sync::OnceCell;
 use tracing::{info, warn};
 
@@ -15,8 +17,9 @@ use crate::recorder::About;
 use crate::services::Services;
 
 pub(crate) async fn run(services: &Services) {
-    let Some(name) = &services.config.interruption_queue else { return };
-    let resolved = OnceCell::new();
+    let queue = services.config.interruption_queue.as_deref();
+    // With no queue, the machine asks for nothing that needs its name.
+    let (name, resolved) = (queue.unwrap_or_default(), OnceCell::new());
     let url = async || resolved.get_or_try_init(|| services.cloud.queue_url(name)).await;
     let complain = |error: &CloudError| warn!(queue = name, %error, "cannot use the interruption queue");
     let perform = async |effect| match effect {
@@ -26,11 +29,10 @@ pub(crate) async fn run(services: &Services) {
         }
         Effect::Interrupt(notices) => {
             let impact = services.ledger.interrupt(notices).await;
-            impact
-                .affected
-                .iter()
-                .filter(|affected| affected.is_news)
-                .for_each(|affected| announce(services, affected));
+            for affected in &impact.affected {
+                avoid_offering(services, affected);
+                announce(services, affected);
+            }
             Some(Event::Assessed(impact))
         }
         // After a failure the message comes again, and a repeat is harmless.
@@ -39,11 +41,29 @@ pub(crate) async fn run(services: &Services) {
             deleted.await.inspect_err(complain).ok();
             None
         }
+        Effect::CheckStatus => Some(Event::Checked(status_checks::read(services).await)),
+        Effect::Retire(ailments) => {
+            status_checks::retire(services, &ailments).await;
+            None
+        }
     };
-    services.actor(ActorName::Interruption).run(Poller::default(), perform).await;
+    services.actor(ActorName::Interruption).run(Poller::new(queue.is_some()), perform).await;
 }
 
-fn announce(services: &Services, Affected { instance, kind, claim, node, .. }: &Affected) {
+/// Spot is short there even if this node was leaving anyway.
+fn avoid_offering(services: &Services, Affected { kind, claim, .. }: &Affected) {
+    if let (NoticeKind::SpotInterruption, Some(instance_type), Some(zone)) =
+        (kind, claim.labels.get(keys::INSTANCE_TYPE).cloned(), claim.labels.get(keys::ZONE).cloned())
+    {
+        let shortage = Shortage::Offering { instance_type, zone, capacity_type: CapacityType::Spot };
+        services.shortages.mark([shortage], services.clock.now());
+    }
+}
+
+fn announce(services: &Services, Affected { instance, kind, claim, node, is_news }: &Affected) {
+    if !is_news {
+        return;
+    }
     let (reason, message) = match kind {
         NoticeKind::SpotInterruption => ("SpotInterrupted", "EC2 takes the spot instance back in two minutes"),
         NoticeKind::RebalanceAdvice => ("SpotRebalanceRecommendation", "EC2 may soon take the spot instance back"),
@@ -55,19 +75,22 @@ fn announce(services: &Services, Affected { instance, kind, claim, node, .. }: &
         }
     };
     info!(claim = %claim.meta.name, instance, reason, "received a notice");
-    if let (NoticeKind::SpotInterruption, Some(instance_type), Some(zone)) =
-        (kind, claim.labels.get(keys::INSTANCE_TYPE).cloned(), claim.labels.get(keys::ZONE).cloned())
-    {
-        let shortage = Shortage::Offering { instance_type, zone, capacity_type: CapacityType::Spot };
-        services.shortages.mark([shortage], services.clock.now());
-    }
-    let node = node.as_ref().map(|node| About::object(Kind::NODE, &node.meta));
-    for about in node.into_iter().chain([About::object(Kind::NODE_CLAIM, &claim.meta)]) {
-        if *kind == NoticeKind::RebalanceAdvice {
-            services.recorder.normal(about, reason, message);
-        } else {
-            services.recorder.warning(about.clone(), reason, message);
-            services.recorder.warning(about, "TerminatingOnInterruption", "Removing the node: it was interrupted");
+    match kind {
+        NoticeKind::RebalanceAdvice => {
+            subjects(claim, node.as_deref()).for_each(|about| services.recorder.normal(about, reason, message));
         }
+        _ => announce_removal(services, claim, node.as_deref(), reason, message),
     }
+}
+
+fn announce_removal(services: &Services, claim: &Claim, node: Option<&Node>, reason: &str, message: &str) {
+    for about in subjects(claim, node) {
+        services.recorder.warning(about.clone(), reason, message);
+        services.recorder.warning(about, "TerminatingOnInterruption", "Removing the node: it was interrupted");
+    }
+}
+
+fn subjects(claim: &Claim, node: Option<&Node>) -> impl Iterator<Item = About> {
+    let node = node.map(|node| About::object(Kind::NODE, &node.meta));
+    node.into_iter().chain([About::object(Kind::NODE_CLAIM, &claim.meta)])
 }

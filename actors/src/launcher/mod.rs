@@ -14,8 +14,8 @@ pub(crate) use shortages::Shortages;
 pub(crate) use templates::Templates;
 use tenon_model::{Labels, Resources, Symbol};
 
+use crate::classes;
 use crate::services::Services;
-use crate::{classes, prices};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Launched {
@@ -42,14 +42,14 @@ pub(crate) enum LaunchFailure {
     Unknown { reason: &'static str, message: String },
 }
 
-/// The future runs the classes and prices actors, the class watch and the sweep of launch templates, for one term.
+/// The future runs the classes actor, the class watch and the sweep of launch templates, for one term.
 pub(crate) fn start(services: &Services) -> (Launcher, impl Future<Output = ()>) {
     let Services { cloud, config, clock, shortages, .. } = services;
     let templates = Rc::new(Templates::new(cloud.clone(), config, *clock));
     let (classes, resolving) = classes::start(services, templates.clone());
-    let launcher = Launcher::new(cloud.clone(), config, *clock, shortages.clone(), classes.clone(), templates.clone());
+    let launcher = Launcher::new(cloud.clone(), config, *clock, shortages.clone(), classes, templates.clone());
     let running = async move {
-        futures::join!(resolving, prices::run(services, &classes), templates.sweep_for_ever());
+        futures::join!(resolving, templates.sweep_for_ever());
     };
     (launcher, running)
 }

@@ -1,4 +1,4 @@
-//! Keeps instance shapes, zone offerings and prices fresh, and tells the classes actor.
+//! Keeps instance shapes, zone offerings and prices fresh, on a standby too.
 
 mod machine;
 
@@ -7,10 +7,9 @@ use tenon_ec2::{Market, Overheads};
 use tracing::warn;
 
 use crate::ActorName;
-use crate::classes::Classes;
 use crate::services::Services;
 
-pub(crate) async fn run(services: &Services, classes: &Classes) {
+pub(crate) async fn run(services: &Services) {
     let (cloud, config) = (&*services.cloud, &services.config);
     let overheads = Overheads { vm_memory: config.vm_memory_overhead, reserved_enis: config.reserved_enis };
     let machine = Prices::new(Market::new(cloud.region(), overheads), config.isolated_vpc);
@@ -25,7 +24,7 @@ pub(crate) async fn run(services: &Services, classes: &Classes) {
             Some((feed, reading.inspect_err(|error| warn!(?feed, %error, "cannot read what EC2 sells"))))
         }
         Effect::Tell(market) => {
-            classes.tell_market(market).await;
+            services.warm.market.send_replace(Some(market));
             None
         }
     };

@@ -178,6 +178,7 @@ mod tests {
         }
         assert_eq!(types(&plan), expected);
         assert_eq!(plan.attempt.request.client_token, "0b6a2f0e-7c1d-4a55-9d3e-5f1c2b8a9e47-1234");
+        assert_eq!(tags::launched_for(&plan.attempt.request.tags), Some("0b6a2f0e-7c1d-4a55-9d3e-5f1c2b8a9e47"));
         let text = plan.attempt.encode();
         assert!(text.len() < 4096, "{} bytes", text.len());
         assert_eq!(Attempt::decode(&text).unwrap(), plan.attempt);

@@ -2,9 +2,11 @@
 
 mod attempt;
 pub mod catalogue;
+mod drift;
 #[cfg(test)]
 mod fixtures;
 mod fleet;
+mod health;
 mod images;
 mod labels;
 mod market;
@@ -23,7 +25,9 @@ mod user_data;
 pub mod wire;
 
 pub use attempt::{Attempt, AttemptError};
+pub use drift::{INSTANCE_TYPE_NOT_FOUND, Standard, restamp};
 pub use fleet::{LaunchPlan, Supply, Unlaunchable};
+pub use health::Ailment;
 pub use images::{Ami, ImageParameter, ImageSearch, ImageSelector, Variant, choose_images};
 pub use market::{Market, Zones, offering_labels, zones_of};
 pub use notice::{Notice, NoticeKind};

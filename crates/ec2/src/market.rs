@@ -77,6 +77,11 @@ impl Market {
         }
     }
 
+    /// Whether EC2 listed the type in that zone, whatever its price or its stock.
+    pub(crate) fn lists(&self, instance_type: &str, zone: &str) -> bool {
+        self.shapes.contains_key(instance_type) && self.sold_in.get(instance_type).is_some_and(|all| all.contains(zone))
+    }
+
     /// One type as a class would launch it, whether or not it still can.
     pub fn instance_type(&self, name: &str, sizing: &Sizing) -> Option<InstanceType> {
         self.shapes.get(name).map(|shape| self.sized(shape, sizing))

@@ -12,7 +12,12 @@ pub struct ProfileHome {
 
 impl ProfileHome {
     pub fn new(region: &str, cluster: &str, class_uid: &str) -> Self {
-        Self { path: format!("/karpenter/{region}/{cluster}/{class_uid}/"), prefix: format!("{cluster}_") }
+        Self { path: format!("{}{class_uid}/", Self::root(region, cluster)), prefix: format!("{cluster}_") }
+    }
+
+    /// The path that the homes of all the cluster's classes are under.
+    pub fn root(region: &str, cluster: &str) -> String {
+        format!("/karpenter/{region}/{cluster}/")
     }
 
     /// The same on every try, so that a crash before the name is recorded leaves no second profile.

@@ -45,6 +45,11 @@ pub fn for_profile(user_tags: &Tags, cluster: &str, class: &str, region: &str) -
     owned(user_tags, cluster, class, (keys::REGION, region))
 }
 
+/// The uid of the claim that an instance was launched for. A token is that uid, a dash and a version.
+pub fn launched_for(tags: &Tags) -> Option<&str> {
+    Some(tags.get(CLIENT_TOKEN)?.rsplit_once('-')?.0)
+}
+
 /// What was launched for this cluster from one class, or from any.
 pub fn launched_from(cluster: &str, class: Option<&str>) -> Vec<Filter> {
     let class = match class {

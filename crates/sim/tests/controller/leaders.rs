@@ -1,8 +1,9 @@
 use serde_json::json;
 use tenon_actors::ports::Kind;
 use tenon_actors::{Config, LeaseConfig};
-use tenon_sim::{Fault, Replica, Verb};
+use tenon_sim::{Fault, Replica};
 
+use crate::standby::is_read;
 use crate::world::*;
 
 /// One node, a leader, and a standby.
@@ -13,7 +14,7 @@ fn two_replicas() -> (World, Replica) {
     world.run_for(seconds(1));
     let standby = world.start(config);
     world.intercept(move |call| {
-        assert!(call.replica != standby || matches!(call.verb, Verb::Get | Verb::List | Verb::Watch), "{call:?}");
+        assert!(call.replica != standby || is_read(call.verb), "{call:?}");
         None
     });
     world.await_running(1);
@@ -60,7 +61,7 @@ fn a_leader_that_cannot_renew_stops_acting_and_can_lead_again() {
     world.intercept(cut_off);
     world.run_for(seconds(11));
     world.intercept(move |call| {
-        assert!(call.replica != leader || call.verb == Verb::Watch || call.kind == Some(Kind::LEASE), "{call:?}");
+        assert!(call.replica != leader || is_read(call.verb) || call.kind == Some(Kind::LEASE), "{call:?}");
         cut_off(call)
     });
     scale_up(&mut world);

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod class_drift;
+mod collection;
 mod drains;
 mod faults;
 mod interruptions;
@@ -9,5 +11,8 @@ mod late_items;
 mod leaders;
 mod provisioning;
 mod removals;
+mod small_world;
+mod standby;
+mod status_checks;
 mod unsuitable_nodes;
 mod world;

@@ -1,0 +1,70 @@
+//! The lookups that a standby makes, for itself as the next leader. They are good enough to launch by while that
+//! leader repeats them, but never to judge drift by: the last leader may have known better.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tenon_ec2::wire::SecurityGroup;
+use tenon_ec2::{Ami, ClusterFacts, Settings};
+use tenon_model::Uid;
+use tracing::debug;
+
+use super::discovery::{self, Parameters, Subnets};
+use super::object::{ClassObject, KIND};
+use crate::ports::CloudError;
+use crate::services::Services;
+use crate::watch;
+
+const REFRESH: Duration = Duration::from_secs(5 * 60);
+
+/// What one class's selectors found.
+#[derive(Clone)]
+pub(super) struct Found {
+    pub settings: Arc<Settings>,
+    pub subnets: Subnets,
+    pub security_groups: Vec<SecurityGroup>,
+    pub images: Vec<Ami>,
+}
+
+#[derive(Default)]
+pub(crate) struct Inheritance {
+    pub(super) cluster: Option<ClusterFacts>,
+    pub(super) classes: BTreeMap<Uid, Found>,
+}
+
+/// A leader does this too, since it may lose the Lease and win it again. Without a Lease there is no takeover.
+pub(crate) async fn prepare_for_takeover(services: &Services) {
+    while services.config.lease.is_some() {
+        match look_up_all(services).await {
+            Ok(inheritance) => drop(services.warm.classes.send_replace(Arc::new(inheritance))),
+            Err(error) => debug!(%error, "cannot describe the cluster for a takeover"),
+        }
+        tokio::time::sleep(REFRESH).await;
+    }
+}
+
+async fn look_up_all(services: &Services) -> Result<Inheritance, CloudError> {
+    let (_, listed) = watch::list(&*services.cluster, KIND, &|json: &str| ClassObject::read(json).map(Some)).await;
+    let cluster = discovery::cluster_facts(&*services.cloud, &*services.cluster, &services.config).await?;
+    let (earlier, mut classes) = (services.warm.classes.borrow().clone(), BTreeMap::new());
+    for class in listed.into_iter().filter_map(|seen| seen.value) {
+        let Ok(settings) = &class.settings else { continue };
+        let found = look_up(services, settings, &cluster).await;
+        let found =
+            found.inspect_err(|error| debug!(class = %class.meta.name, %error, "cannot resolve for a takeover"));
+        let found = found.ok().or_else(|| earlier.classes.get(&class.meta.uid).cloned());
+        classes.extend(found.map(|found| (class.meta.uid.clone(), found)));
+    }
+    Ok(Inheritance { cluster: Some(cluster), classes })
+}
+
+async fn look_up(services: &Services, settings: &Arc<Settings>, cluster: &ClusterFacts) -> Result<Found, CloudError> {
+    let (cloud, now, nothing_known) = (&*services.cloud, services.clock.now(), Parameters::new());
+    let (subnets, security_groups, images) = futures::try_join!(
+        discovery::subnets(cloud, &settings.subnets, now),
+        discovery::security_groups(cloud, &settings.security_groups),
+        discovery::images(cloud, &settings.images, &cluster.version, &nothing_known, now),
+    )?;
+    Ok(Found { settings: settings.clone(), subnets, security_groups, images: images.chosen })
+}
