@@ -204,6 +204,18 @@ impl Cloud for FakeCloud {
         refused("Unexpected")
     }
 
+    async fn queue_url(&self, _: &str) -> Reply<String> {
+        refused("Unexpected")
+    }
+
+    async fn receive_messages(&self, _: &str) -> Reply<Vec<QueueMessage>> {
+        refused("Unexpected")
+    }
+
+    async fn delete_message(&self, _: &str, _: &str) -> Reply<()> {
+        refused("Unexpected")
+    }
+
     async fn terminate_instance(&self, _: &str) -> Reply<()> {
         refused("Unexpected")
     }

@@ -98,7 +98,7 @@ mod tests {
     }
 
     fn launched(hash: &str, version: &str) -> Claim {
-        let labels = instance_labels(&shape("m5.large"), &"us-east-1".into()).with(keys::ZONE, "a");
+        let labels = instance_labels(&shape("m5.large"), "us-east-1").with(keys::ZONE, "a");
         Claim {
             image_id: Some(image_for(&images(), &labels).unwrap().id.as_str().into()),
             annotations: Labels::from_iter([(keys::CLASS_HASH, hash), (keys::CLASS_HASH_VERSION, version)]),
