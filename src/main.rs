@@ -31,7 +31,7 @@ fn main() -> ExitCode {
     let cli: Cli = settings::parse().unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
         None => controller::run(&cli.settings),
-        Some(Command::Simulate(options)) => simulate::run(options).map(|()| ExitCode::SUCCESS),
+        Some(Command::Simulate(options)) => simulate::run(options),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -1,15 +1,18 @@
 //! `tenon simulate`: the real controller on a user's manifests, with no cluster and no AWS account.
 
+mod faults;
 mod input;
 mod report;
 mod text;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 use tenon_actors::Config;
 use tenon_actors::ports::Kind;
 use tenon_model::condition_types::INITIALIZED;
@@ -32,8 +35,18 @@ const LATE_SHARES: i64 = 1000;
 #[derive(Args)]
 pub struct Options {
     /// Manifests: files, folders, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required_unless_present = "faults", num_args = 1..)]
     paths: Vec<PathBuf>,
+    /// In place of manifests and settings, make up a cluster and faults from a seed, and check what the controller does
+    #[arg(long, conflicts_with = "paths")]
+    faults: bool,
+    /// The seed, or the first of several
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "paths")]
+    seed: u64,
+    /// How many seeds to run. With more than one, a summary takes the place of the timeline
+    #[arg(long, value_name = "COUNT", default_value_t = 1, conflicts_with = "paths")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
     /// The form of the report
     #[arg(short, long, value_enum, default_value_t = Format::Text)]
     output: Format,
@@ -47,7 +60,10 @@ enum Format {
     Json,
 }
 
-pub fn run(options: Options) -> anyhow::Result<()> {
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    if options.faults {
+        return faults::run(options.seed, options.seeds, options.output);
+    }
     let input = Input::load(&options.paths)?;
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
@@ -69,10 +85,8 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     sim.start(config);
     let settled = settle(&mut sim, quiet) && outlast_empty_nodes(&mut sim, quiet);
 
-    match print(&Report::of(&sim, settled, input.skipped), options.output) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write the report"),
-    }
+    print(&Report::of(&sim, settled, input.skipped), options.output, text::write)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Machines whose nodes gain the late items that these pods depend on.
@@ -122,14 +136,18 @@ fn outlast_empty_nodes(sim: &mut Simulation, quiet: Duration) -> bool {
     waits.max().is_none_or(|wait| sim.settle(wait.saturating_add(quiet), left))
 }
 
-fn print(report: &Report, format: Format) -> io::Result<()> {
+fn print<R: Serialize>(
+    report: &R,
+    format: Format,
+    text: fn(&R, &mut dyn Write) -> io::Result<()>,
+) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    match format {
-        Format::Text => text::write(report, &mut out)?,
-        Format::Json => {
-            serde_json::to_writer_pretty(&mut out, report)?;
-            writeln!(out)?;
-        }
+    let written = match format {
+        Format::Text => text(report, &mut out),
+        Format::Json => serde_json::to_writer_pretty(&mut out, report).map_err(Into::into).and_then(|()| writeln!(out)),
+    };
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write the report"),
     }
-    out.flush()
 }

@@ -67,14 +67,16 @@ pub struct Moment {
     pub message: String,
 }
 
+impl Moment {
+    pub fn of(entry: &tenon_sim::Entry) -> Self {
+        Self { seconds: entry.at.as_millis() as f64 / 1000.0, subject: entry.subject.clone(), message: entry.message() }
+    }
+}
+
 impl Report {
     pub fn of(sim: &Simulation, settled: bool, skipped: BTreeMap<String, usize>) -> Self {
         let nodes = nodes(sim);
-        let moments = sim.timeline().iter().map(|entry| Moment {
-            seconds: entry.at.as_millis() as f64 / 1000.0,
-            subject: entry.subject.clone(),
-            message: entry.message(),
-        });
+        let moments = sim.timeline().iter().map(Moment::of);
         Self {
             settled,
             usd_per_hour: nodes.iter().map(|node| node.usd_per_hour).sum(),

@@ -11,7 +11,7 @@ use super::report::{Node, Prices, Report};
 
 const HOURS_A_MONTH: f64 = 730.0;
 
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let moments = report.timeline.iter().map(|it| vec![clock(it.seconds), it.subject.clone(), it.message.clone()]);
     section(out, "Timeline", &[], moments)?;
     let columns = ["NAME", "POOL", "TYPE", "ZONE", "CAPACITY", "PODS", "CPU", "MEMORY GiB", "USD/HOUR"];
@@ -35,8 +35,8 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 }
 
 /// A section with no rows is left out.
-fn section(
-    out: &mut impl Write,
+pub fn section(
+    out: &mut dyn Write,
     title: &str,
     columns: &[&str],
     rows: impl Iterator<Item = Vec<String>>,
@@ -57,7 +57,7 @@ fn clock(seconds: f64) -> String {
     format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
-fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
@@ -76,7 +76,7 @@ fn node_row(node: &Node) -> Vec<String> {
     ]
 }
 
-fn bill(report: &Report, out: &mut impl Write) -> io::Result<()> {
+fn bill(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (hourly, Prices { region, date, .. }) = (report.usd_per_hour.usd_per_hour(), &report.prices);
     let spot = report.nodes.iter().filter(|node| node.capacity_type == CapacityType::Spot).count();
     let (nodes, pending) = (count(report.nodes.len(), "node"), count(report.pending_pods.len(), "pod"));

@@ -48,6 +48,10 @@ pub(crate) enum Fact {
     Read { request: Request, served: Moment },
     /// The replica has been handed every change of this kind up to the version.
     Told { replica: Replica, kind: Kind, version: Version },
+    /// EC2 has said that it will take this node's instance.
+    Warned(Symbol),
+    /// A status check of this node's instance fails from now on.
+    Impaired(Symbol),
 }
 
 pub(crate) struct Journal {

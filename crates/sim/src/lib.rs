@@ -1,18 +1,20 @@
 //! Both ports in memory: an API server with its controllers and scheduler, kubelets, and EC2.
 //!
 //! [`Simulation`] runs the real controller against all of them in virtual time. [`attach`] gives the cloud and the
-//! kubelets to a real control plane.
+//! kubelets to a real control plane. [`history`] makes up faults from a seed, and judges what the controller does.
 
 mod api_server;
 mod attach;
 mod cloud;
 mod control_plane;
 mod faults;
+pub mod history;
 mod journal;
 mod json;
 pub mod kinds;
 mod kubelet;
 mod machines;
+mod observer;
 mod scheduler;
 mod simulation;
 mod sync;

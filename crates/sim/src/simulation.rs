@@ -24,7 +24,7 @@ use crate::api_server::{ApiServer, Change, ClusterConnection, Object};
 use crate::cloud::{Account, CloudConnection, Instance, Shortage};
 use crate::control_plane::ControlPlane;
 use crate::faults::{Call, Fault, Faults, Replica};
-use crate::journal::Fact;
+use crate::journal::{Fact, Journal};
 use crate::kubelet;
 use crate::machines::Machines;
 use crate::scheduler::{BindingDelays, LateBinding};
@@ -33,7 +33,7 @@ use crate::time::Time;
 use crate::timeline::{Entry, Timeline};
 
 /// Thursday 1 January 2026, 00:00 UTC.
-const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
+pub(crate) const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 struct Process {
     config: Config,
@@ -290,6 +290,17 @@ impl Simulation {
 
     pub fn timeline(&self) -> &[Entry] {
         &self.tasks.timeline.entries
+    }
+
+    /// An entry that would take its place in the timeline.
+    pub(crate) fn entry(&self, at: Timestamp, subject: &str, what: String) -> Entry {
+        self.tasks.timeline.entry(at, subject.to_owned(), what, 0)
+    }
+
+    /// For the observer, which knows only of the objects that are written from now on.
+    pub(crate) fn keep_journal(&self) {
+        let instances = self.account.state().instances.changes.subscribe();
+        self.faults.keep(Journal::new(self.api.time.clone(), self.api.changes(), instances));
     }
 
     /// Terminates an instance behind the controller's back. `false` if there is none with this id.

@@ -69,8 +69,12 @@ impl Timeline {
         Self { start, entries: Vec::new(), open: BTreeMap::new(), last_activity: start }
     }
 
+    pub fn entry(&self, at: Timestamp, subject: String, what: String, pods: usize) -> Entry {
+        Entry { at: at.duration_since(self.start).unsigned_abs(), subject, what, pods }
+    }
+
     fn push(&mut self, at: Timestamp, subject: String, what: String, pods: usize) {
-        self.entries.push(Entry { at: at.duration_since(self.start).unsigned_abs(), subject, what, pods });
+        self.entries.push(self.entry(at, subject, what, pods));
     }
 
     pub fn see_instance(&mut self, instance: &Instance) {
@@ -141,9 +145,25 @@ fn node_news(old: &Value, new: &Value) -> Option<String> {
     let is_fenced = |node: &Value| items(&node["spec"]["taints"]).iter().any(|t| t["key"] == keys::DISRUPTED_TAINT);
     match (is_fenced(old), is_fenced(new)) {
         _ if old.is_null() => Some(format!("joined from {}", text(&new["spec"]["providerID"]).rsplit('/').next()?)),
-        (false, true) => Some("tainted for removal".into()),
+        (false, true) => Some(format!("tainted for removal{}", purpose(&command(new)))),
         (true, false) => Some("no longer tainted for removal".into()),
-        _ => None,
+        _ => {
+            let (was, is) = (command(old), command(new));
+            is["phase"].as_str().filter(|phase| was["phase"] != *phase).map(str::to_owned)
+        }
+    }
+}
+
+fn command(node: &Value) -> Value {
+    text(&node["metadata"]["annotations"][keys::COMMAND_RECORD]).parse().unwrap_or_default()
+}
+
+fn purpose(command: &Value) -> String {
+    let replacements: Vec<_> = items(&command["replacements"]).iter().map(text).collect();
+    match command["reason"].as_str() {
+        None => String::new(),
+        Some(reason) if replacements.is_empty() => format!(": {reason}"),
+        Some(reason) => format!(": {reason}, to be replaced by {}", replacements.join(", ")),
     }
 }
 

@@ -17,7 +17,7 @@ use tenon_model::{CapacityType, keys};
 use crate::json::merged;
 use crate::{Replica, Simulation};
 
-const SECOND: Duration = Duration::from_secs(1);
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
 
 /// A simulation with no controller, and the ports that one would have.
 fn world() -> (Simulation, Arc<dyn Cluster>, Arc<dyn Cloud>) {
@@ -32,12 +32,12 @@ fn given(sim: &mut Simulation, objects: impl IntoIterator<Item = Value>) {
     sim.run_for(SECOND);
 }
 
-fn object(kind: Kind, name: &str, rest: Value) -> Value {
+pub(crate) fn object(kind: Kind, name: &str, rest: Value) -> Value {
     merged(json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": {"name": name}}), &rest)
 }
 
 /// A ready Node with no kubelet, in the zone `us-east-1<zone>`.
-fn node(name: &str, zone: &str, cpu: u32) -> Value {
+pub(crate) fn node(name: &str, zone: &str, cpu: u32) -> Value {
     let labels = json!({keys::HOSTNAME: name, keys::ZONE: format!("us-east-1{zone}")});
     let status = json!({
         "allocatable": {"cpu": cpu.to_string(), "memory": "64Gi", "pods": "1000"},
@@ -52,7 +52,7 @@ fn template(app: &str, spec: Value) -> Value {
     json!({"metadata": {"labels": {"app": app}}, "spec": merged(json!({"containers": containers}), &spec)})
 }
 
-fn pod(name: &str, spec: Value) -> Value {
+pub(crate) fn pod(name: &str, spec: Value) -> Value {
     object(Kind::POD, name, template(name, spec))
 }
 
@@ -60,7 +60,7 @@ fn workload(kind: Kind, app: &str, replicas: u32, spec: Value) -> Value {
     object(kind, app, json!({"spec": {"replicas": replicas, "template": template(app, spec)}}))
 }
 
-fn in_default(kind: Kind, name: &str) -> ObjectKey {
+pub(crate) fn in_default(kind: Kind, name: &str) -> ObjectKey {
     ObjectKey::namespaced(kind, "default", name)
 }
 
@@ -84,7 +84,7 @@ fn start_pods(sim: &mut Simulation) {
 }
 
 /// A template whose user data has one NodeConfig part for each of `specs`, after that of the cluster.
-fn launch_template(specs: &[Value]) -> LaunchTemplate {
+pub(crate) fn launch_template(specs: &[Value]) -> LaunchTemplate {
     let cluster = json!({"name": Simulation::CLUSTER, "apiServerEndpoint": "https://x", "certificateAuthority": "eA==", "cidr": "x"});
     let part = |spec: &Value| format!("--//\nContent-Type: application/node.eks.aws\n\n{}\n", json!({"spec": spec}));
     let parts: String = [json!({"cluster": cluster})].iter().chain(specs).map(part).collect();
@@ -93,7 +93,7 @@ fn launch_template(specs: &[Value]) -> LaunchTemplate {
 }
 
 /// From the template that is named as the token is.
-fn fleet(token: &str, types: &[&str]) -> FleetRequest {
+pub(crate) fn fleet(token: &str, types: &[&str]) -> FleetRequest {
     let offer =
         |name: &&str| FleetOverride { instance_type: (*name).into(), zone: "us-east-1a".into(), ..Default::default() };
     let overrides = types.iter().map(offer).collect();
