@@ -191,3 +191,27 @@ fn a_reader_that_has_gone_is_no_error() {
     let Output { status, stderr, .. } = child.wait_with_output().unwrap();
     assert_eq!((status.code(), String::from_utf8_lossy(&stderr).as_ref()), (Some(0), ""));
 }
+
+#[test]
+fn one_seed_of_faults_has_a_timeline_and_several_have_a_summary() {
+    let run = |more: &[&str]| printed(spawn(&[&["--faults", "--seed", "2"], more].concat(), &[], ""));
+    let text = run(&[]);
+    assert!(text.contains("the faults stop") && text.ends_with("1 seed from 2, 0 with violations\n"), "{text}");
+    let report: Value = serde_json::from_str(&run(&["--seeds", "2", "-o", "json"])).unwrap();
+    assert_eq!((&report["exercised"]["histories"], &report["failures"]), (&json!(2), &json!([])));
+    assert!(report["timeline"].is_null());
+}
+
+#[test]
+fn faults_take_no_manifests_and_seeds_need_faults() {
+    let too_far = ["--faults", "--seed", "18446744073709551615", "--seeds", "2"];
+    for (arguments, status) in [
+        (&["--faults", "-f", NODES][..], 2),
+        (&["--seed", "3", "-f", NODES], 2),
+        (&["--seed", "3"], 2),
+        (&["--faults", "--seeds", "0"], 2),
+        (&too_far, 1),
+    ] {
+        assert_eq!(spawn(arguments, &[], "").wait_with_output().unwrap().status.code(), Some(status), "{arguments:?}");
+    }
+}
