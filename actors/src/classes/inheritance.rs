@@ -35,7 +35,10 @@ pub(crate) struct Inheritance {
 
 /// A leader does this too, since it may lose the Lease and win it again. Without a Lease there is no takeover.
 pub(crate) async fn prepare_for_takeover(services: &Services) {
-    while services.config.lease.is_some() {
+    if services.config.lease.is_none() {
+        return;
+    }
+    loop {
         match look_up_all(services).await {
             Ok(inheritance) => drop(services.warm.classes.send_replace(Arc::new(inheritance))),
             Err(error) => debug!(%error, "cannot describe the cluster for a takeover"),
