@@ -7,6 +7,7 @@ mod api_server;
 mod attach;
 mod cloud;
 mod control_plane;
+mod dozing;
 mod faults;
 pub mod history;
 mod journal;

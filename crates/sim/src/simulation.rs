@@ -23,6 +23,7 @@ use tokio::time::sleep;
 use crate::api_server::{ApiServer, Change, ClusterConnection, Object};
 use crate::cloud::{Account, CloudConnection, Instance, Shortage};
 use crate::control_plane::ControlPlane;
+use crate::dozing::Dozing;
 use crate::faults::{Call, Fault, Faults, Replica};
 use crate::journal::{Fact, Journal};
 use crate::kubelet;
@@ -35,10 +36,16 @@ use crate::timeline::{Entry, Timeline};
 /// Thursday 1 January 2026, 00:00 UTC.
 pub(crate) const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
+type Task = Dozing<LocalBoxFuture<'static, ()>>;
+
+fn task(future: impl Future<Output = ()> + 'static) -> Task {
+    Dozing::new(future.boxed_local())
+}
+
 struct Process {
     config: Config,
     /// `None` once it has returned or crashed.
-    running: Option<LocalBoxFuture<'static, ()>>,
+    running: Option<Task>,
     frozen: bool,
     shutdown: Option<oneshot::Sender<()>>,
     registry: Registry,
@@ -46,7 +53,7 @@ struct Process {
 
 /// Everything that runs, and so everything that time passes for.
 struct Tasks {
-    surroundings: Vec<LocalBoxFuture<'static, ()>>,
+    surroundings: Vec<Task>,
     processes: Vec<Process>,
     changes: UnboundedReceiver<Change>,
     instances: UnboundedReceiver<Instance>,
@@ -109,9 +116,9 @@ impl Simulation {
         let ((faults, network), binding_delays) = (Faults::with_network(), BindingDelays::default());
         let tasks = Tasks {
             surroundings: vec![
-                network.boxed_local(),
-                ControlPlane::new(api.clone(), binding_delays.clone()).run().boxed_local(),
-                kubelet::run(kubelets, account.clone()).boxed_local(),
+                task(network),
+                task(ControlPlane::new(api.clone(), binding_delays.clone()).run()),
+                task(kubelet::run(kubelets, account.clone())),
             ],
             processes: Vec::new(),
             changes: api.changes(),
@@ -147,7 +154,7 @@ impl Simulation {
         let (shutdown, requested) = oneshot::channel();
         process.registry = Registry::default();
         let controller = Controller::new(config, cluster, cloud, self.api.time.clock(), &mut process.registry);
-        process.running = Some(async move { controller.run(requested.map(drop)).await }.boxed_local());
+        process.running = Some(task(controller.run(requested.map(drop))));
         (process.shutdown, process.frozen) = (Some(shutdown), false);
         self.faults.journal(|journal| journal.record(Fact::Started(replica)));
     }

@@ -11,6 +11,16 @@ const KEPT: &[u64] = &[];
 /// A batch that never did one of these would prove nothing about it.
 const EXERCISED: &[&str] = &[
     "nodes committed as Empty",
+    "nodes committed as Underutilized",
+    "nodes committed as Drifted",
+    "voluntary evictions",
+    "steps toward a replacement",
+    "replacements lost",
+    "drains beside other nodes that are down",
+    "commands taken over by a new leader",
+    "claims deleted on expiry",
+    "excused: a pod was removed at its node's deadline",
+    "aborts of a drain",
     "aborts before the drain",
     "evictions from a deleted node",
     "claims deleted after a commit",

@@ -17,6 +17,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::store::{HISTORY, Record};
 use super::{ApiServer, Object, Reply};
+use crate::dozing::Dozing;
 use crate::faults::{Call, Faults, Replica, Verb};
 use crate::json::text;
 use crate::sync::lock;
@@ -124,7 +125,7 @@ impl ClusterConnection {
             faults.told(replica, kind, version);
             Some((Ok(event), Some((events, faults, watch))))
         });
-        Ok(held.boxed())
+        Ok(Dozing::new(held.boxed()).boxed())
     }
 }
 

@@ -98,13 +98,19 @@ impl Observer {
                 harm.broke(Rule::PodKilledUndrained, format!("{node} is terminated under {}", pod.key.name));
             }
         }
-        for volume in self.volumes_left(node, listed.earlier_by(VERDICT_LIFE)) {
+        // Attachments have no field selector, so they are known only by watch.
+        let watched =
+            self.sight.watched_until(request.replica, Kind::VOLUME_ATTACHMENT, listed.earlier_by(VERDICT_LIFE));
+        for volume in self.volumes_left(node, watched) {
             harm.broke(Rule::VolumeStillAttached, format!("{node} is terminated with {volume} attached"));
         }
         if harm.broken.is_empty() {
             let at_work = self.past.pods_on(node, now, |pod| raw::is_at_work(pod, now.at));
             if at_work.iter().any(|pod| !self.came_through_the_taint(pod, node)) {
                 findings.count("excused: a pod was bound after the final list");
+            }
+            if !self.volumes_left(node, now).is_empty() && !self.is_due_within(node, Duration::ZERO, now) {
+                findings.count("excused: the watch had not shown an attached volume");
             }
         } else if self.is_due_within(node, Duration::ZERO, now) {
             findings.count("excused: an instance was terminated at its deadline");
