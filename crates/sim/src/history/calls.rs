@@ -49,8 +49,10 @@ impl CallFaults {
         let fault = match self.outage.as_ref().filter(|outage| now < outage.until && outage.service.takes(call)) {
             // The timeline has the outage, and needs no line for each call.
             Some(Outage { fault: Some(fault), .. }) => return Some(*fault),
-            Some(_) => self.any_fault(),
-            None if self.dice.percent(if decides_a_race(call) { self.rate } else { self.rate / 4 }) => self.any_fault(),
+            Some(_) => self.any_fault(call),
+            None if self.dice.percent(if decides_a_race(call) { self.rate } else { self.rate / 4 }) => {
+                self.any_fault(call)
+            }
             None => return None,
         };
         let name = call.body["spec.nodeName"].as_str().unwrap_or(call.name);
@@ -65,21 +67,19 @@ impl CallFaults {
         Some(fault)
     }
 
-    fn any_fault(&mut self) -> Fault {
+    fn any_fault(&mut self, call: &Call<'_>) -> Fault {
         let longest = self.dice.one_of([1, 4, 8, 30]);
-        let wait: Duration = self.dice.seconds(0..=longest);
-        self.dice.one_of([
-            Fault::Fail,
-            Fault::LoseReply,
-            Fault::LoseReply,
-            Fault::Throttle,
-            Fault::Delay(wait),
-            Fault::Linger(wait),
-            Fault::Linger(wait),
-            Fault::FailThenLand(wait),
-            Fault::DelayReply(wait),
-        ])
+        let wait = self.dice.seconds(0..=longest);
+        if can_outlive_its_sender(call) && self.dice.percent(35) {
+            return self.dice.one_of([Fault::Linger(wait), Fault::FailThenLand(wait)]);
+        }
+        self.dice.one_of([Fault::Fail, Fault::LoseReply, Fault::Throttle, Fault::Delay(wait), Fault::DelayReply(wait)])
     }
+}
+
+fn can_outlive_its_sender(call: &Call<'_>) -> bool {
+    use Verb::*;
+    matches!(call.verb, Create | Patch | PatchStatus | Delete | Evict | CreateFleet | TerminateInstance)
 }
 
 fn decides_a_race(call: &Call<'_>) -> bool {
@@ -117,9 +117,7 @@ pub(super) fn describe(fault: Fault) -> (&'static str, String) {
         Fault::LoseReply => ("replies lost", "loses its reply".into()),
         Fault::Delay(wait) => ("calls delayed", late("arrives", wait)),
         Fault::Linger(wait) => ("calls delayed", late("arrives, even if its sender has gone,", wait)),
-        Fault::FailThenLand(wait) => {
-            ("calls that seemed to fail", late("seems to fail, and if it writes, lands", wait))
-        }
+        Fault::FailThenLand(wait) => ("calls that seemed to fail", late("seems to fail, and lands", wait)),
         Fault::DelayReply(wait) => ("replies delayed", late("is answered", wait)),
     }
 }

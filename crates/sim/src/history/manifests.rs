@@ -115,7 +115,7 @@ fn template(app: &str, cpu: &str, grace: u64) -> Value {
 
 fn workload(dice: &mut Dice, kind: Kind, app: &str, extra: Value) -> Value {
     let template = template(app, dice.one_of(["300m", "700m", "1200m", "1500m"]), dice.one_of([5, 30]));
-    object(kind, app, json!({"spec": {"replicas": dice.number(1..=3), "template": merged(template, &extra)}}))
+    object(kind, app, json!({"spec": {"replicas": dice.one_of([1, 1, 2, 2, 3]), "template": merged(template, &extra)}}))
 }
 
 pub(super) fn bare_pod(name: &str, extra: &Value) -> Value {

@@ -140,7 +140,7 @@ impl Storm {
         let lease = Some(LeaseConfig { namespace: "kube-system".into(), name, identity: String::new() });
         let mut config =
             Config { lease, interruption_queue: Some("notices".into()), ..Config::new(Simulation::CLUSTER) };
-        let (replicas, is_cramped) = (dice.number(1..=2), dice.percent(25));
+        let (replicas, is_cramped) = (dice.one_of([1, 1, 1, 2, 2]), dice.percent(25));
         if is_cramped {
             config.mailbox_capacities = ActorName::ALL.into_iter().map(|actor| (actor, NonZeroU32::MIN)).collect();
         }
@@ -165,7 +165,7 @@ impl Storm {
         self.sim.run_for(Duration::from_secs(self.dice.one_of([0, 50, 50])));
         self.loosen_the_ground();
         let (acts, mut changes) = (aims::repertoire(&mut self.dice), self.sim.api().changes());
-        let (end, longest_lull) = (after(self.sim.now(), self.dice.seconds(180..=360)), self.dice.one_of([15, 30, 50]));
+        let (end, longest_lull) = (after(self.sim.now(), self.dice.seconds(120..=240)), self.dice.one_of([12, 25, 40]));
         let mut at = self.sim.now();
         while at < end {
             let act = self.dice.any(acts.iter().copied());

@@ -44,7 +44,7 @@ impl Storm {
 
     pub(super) fn scale(&mut self, _: Aim<'_>) -> Option<()> {
         let workloads = [DEPLOYMENT, STATEFUL_SET].into_iter().flat_map(|kind| self.sim.api().list(kind));
-        let (workload, replicas) = (self.dice.any(workloads)?, self.dice.one_of([0, 0, 1, 1, 2, 3, 4]));
+        let (workload, replicas) = (self.dice.any(workloads)?, self.dice.one_of([0, 0, 1, 1, 2, 2, 3]));
         self.edit(&workload.key, &json!({"spec": {"replicas": replicas}}));
         self.note("workloads scaled", "User", format!("scales {} to {replicas}", name_of(&workload.key)));
         Some(())
@@ -138,6 +138,10 @@ impl Storm {
                 self.edit(&deployment.key, &json!({"spec": {"template": unprotected}}));
             }
         }
+        // A pod that tolerates the boot taint too may be on a leaked instance, which is then rightly kept.
+        let tolerations = json!([{"key": keys::DISRUPTED_TAINT, "operator": "Exists"}]);
+        let tolerant = ObjectKey::namespaced(DEPLOYMENT, "default", "tolerant");
+        self.edit(&tolerant, &json!({"spec": {"template": {"spec": {"tolerations": tolerations}}}}));
         for budget in api.list(Kind::DISRUPTION_BUDGET) {
             self.edit(&budget.key, &json!({"spec": {"maxUnavailable": 1, "minAvailable": null}}));
             if budget.value["spec"]["selector"]["matchLabels"]["app"] != *budget.key.name {

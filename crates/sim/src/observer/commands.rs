@@ -34,7 +34,13 @@ impl Observer {
         match text(&new["phase"]) {
             "" if raw::has_begun(&old) => findings.count("aborts of a drain"),
             "" => findings.count("aborts before the drain"),
-            "fenced" => findings.count(format!("nodes fenced as {}", text(&new["reason"]))),
+            "fenced" => {
+                findings.count(format!("nodes fenced as {}", text(&new["reason"])));
+                let planned =
+                    self.sight.watched_until(request.replica, Kind::POD, request.sent.earlier_by(VERDICT_LIFE));
+                let pods = self.past.pods_since(&node.name, planned).filter(|pod| raw::must_move(&pod.value));
+                self.planned.entry(text(&new["id"]).to_owned()).or_default().extend(pods.cloned());
+            }
             "committed" => findings.count(format!("nodes committed as {}", text(&new["reason"]))),
             _ => {}
         }
@@ -103,9 +109,21 @@ impl Observer {
             if was_never(&claim, |claim| !raw::is_going(claim))
                 || its_node.is_none_or(|key| was_never(&key, |node| is_true(node, "Ready") && !raw::is_deleting(node)))
             {
-                let detail = format!("{node} is drained toward {name}, which is gone, going or not Ready");
-                findings.broke(Rule::ReplacementUnfit, detail);
+                if self.has_lost_a_planned_pod(command) {
+                    findings.count("excused: a replacement was not awaited, as a planned pod had gone");
+                } else {
+                    let detail = format!("{node} is drained toward {name}, which is gone, going or not Ready");
+                    findings.broke(Rule::ReplacementUnfit, detail);
+                }
             }
         }
+    }
+
+    /// The record does not say which pods a replacement is for, so any that has gone may have been its only one.
+    fn has_lost_a_planned_pod(&self, command: &Value) -> bool {
+        self.planned.get(text(&command["id"])).into_iter().flatten().any(|pod| {
+            let now = self.past.now(&pod.key);
+            now["metadata"]["uid"] != *pod.uid || !raw::must_move(now)
+        })
     }
 }

@@ -14,6 +14,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -25,7 +26,7 @@ pub(crate) use self::liveness::loose_ends;
 use self::past::Past;
 use self::sight::Sight;
 use crate::Simulation;
-use crate::api_server::Change;
+use crate::api_server::{Change, Object};
 use crate::cloud::Instance;
 use crate::journal::{Fact, Journal, Moment, Request};
 use crate::json::text;
@@ -109,6 +110,8 @@ pub(crate) struct Observer {
     orders: BTreeMap<ObjectKey, launches::Order>,
     /// By command id.
     drains: BTreeMap<String, commands::Drain>,
+    /// By command id: the pods that it may have been planned for.
+    planned: BTreeMap<String, Vec<Arc<Object>>>,
     pub violations: Vec<Violation>,
     pub tally: Tally,
 }

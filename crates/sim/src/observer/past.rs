@@ -54,6 +54,14 @@ impl Past {
         self.life(key).iter().rev().take_while(|state| holds(value(state))).last().map(|(at, _)| *at)
     }
 
+    /// Each state that a pod has had on the node, from that moment on.
+    pub fn pods_since(&self, node: &str, moment: Moment) -> impl Iterator<Item = &Arc<Object>> {
+        let lives = self.0.get(&Kind::POD).into_iter().flat_map(BTreeMap::values);
+        let states =
+            lives.flat_map(move |life| &life[life.partition_point(|(at, _)| *at <= moment).saturating_sub(1)..]);
+        states.filter_map(|(_, pod)| pod.as_ref()).filter(move |pod| pod.value["spec"]["nodeName"] == node)
+    }
+
     /// The pods that have been on the node and met `holds` without a break since that moment.
     pub fn pods_on(&self, node: &str, moment: Moment, holds: impl Fn(&Value) -> bool) -> Vec<&Object> {
         let is_there = |pod: &Value| pod["spec"]["nodeName"] == node && holds(pod);

@@ -93,11 +93,17 @@ pub fn is_protected(pod: &Value, now: Timestamp) -> bool {
     asks && !is_finished(pod) && !is_deleting(pod)
 }
 
+fn is_workload(pod: &Value) -> bool {
+    !matches!(text(&controller(pod)["kind"]), "DaemonSet" | "Node") && !is_finished(pod)
+}
+
 /// Whether it is a workload pod whose containers may be running, or about to.
 pub fn is_at_work(pod: &Value, now: Timestamp) -> bool {
-    !matches!(text(&controller(pod)["kind"]), "DaemonSet" | "Node")
-        && !is_finished(pod)
-        && time(&pod["metadata"]["deletionTimestamp"]).is_none_or(|end| now < plus(end, STUCK_AFTER))
+    is_workload(pod) && time(&pod["metadata"]["deletionTimestamp"]).is_none_or(|end| now < plus(end, STUCK_AFTER))
+}
+
+pub fn must_move(pod: &Value) -> bool {
+    is_workload(pod) && !is_deleting(pod)
 }
 
 pub fn tolerates_disruption(pod: &Value) -> bool {

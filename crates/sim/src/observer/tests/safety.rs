@@ -269,3 +269,17 @@ fn a_call_that_lands_late_is_judged_by_what_its_sender_had_read() {
     };
     assert_eq!(broken(forge), []);
 }
+
+#[test]
+fn a_replacement_need_not_be_awaited_once_a_planned_pod_has_gone() {
+    for (goes, rules) in [(false, &[ReplacementUnfit][..]), (true, &[])] {
+        let forge = |it: &mut Rogue| {
+            it.mark("a", json!({"phase": "fenced", "replacements": ["never"]}));
+            if goes {
+                it.api().delete(&in_default(Kind::POD, "web")).unwrap();
+            }
+            it.mark("a", json!({"replacements": ["never"]}));
+        };
+        assert_eq!(broken(forge), rules);
+    }
+}
