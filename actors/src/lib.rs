@@ -13,8 +13,10 @@ mod guard;
 mod interruption;
 mod launcher;
 mod lease;
+#[doc(hidden)]
 pub mod ledger;
-mod lifecycle;
+#[doc(hidden)]
+pub mod lifecycle;
 mod mailbox;
 mod objects;
 mod planning;

@@ -7,16 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use prometheus_client::registry::Registry;
 use tenon_ec2::NoticeKind;
 use tenon_model::{Catalog, ClassRef, Symbol, Uid, Version, after};
 use tenon_planner::{HostId, Plan};
 
 use super::{
     Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
-    Ledger, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey, Verdict,
+    Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey,
+    Verdict,
 };
-use crate::mailbox::Reply;
-use crate::shell::Machine;
+use crate::mailbox::{MailboxMetrics, Reply};
+use crate::shell::{Machine, Unstarted};
+use crate::{ActorName, Clock, Config};
 
 pub(crate) enum Message {
     Observe(Box<Observation>),
@@ -96,6 +99,15 @@ impl LedgerActor {
             (self.last_review, self.next_review) = (now, wake.into_iter().chain(routine).min());
         }
         self.next_review
+    }
+}
+
+impl Ledger {
+    /// This ledger as an actor on its own, which runs while the future is polled.
+    pub fn serve(self, config: &Config, clock: Clock) -> (LedgerHandle, impl Future<Output = ()> + use<>) {
+        let actor =
+            Unstarted::new(MailboxMetrics::register(&mut Registry::default()).meter(ActorName::Ledger, config), clock);
+        (LedgerHandle::new(actor.mailbox()), actor.run(LedgerActor::new(self), async |never| match never {}))
     }
 }
 

@@ -10,33 +10,34 @@ use super::{
     Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
     Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey, Verdict,
 };
+use crate::guard::guard;
 use crate::mailbox::Mailbox;
 
 /// The ledger's address. The messages of one task are handled in the order that it sends them.
 #[derive(Clone)]
-pub(crate) struct LedgerHandle {
+pub struct LedgerHandle {
     mailbox: Mailbox<Message>,
     priority: Mailbox<Message>,
 }
 
 impl LedgerHandle {
-    pub fn new(mailbox: Mailbox<Message>) -> Self {
-        Self { priority: mailbox.with_priority(), mailbox }
+    pub(crate) fn new(mailbox: Mailbox<Message>) -> Self {
+        Self { priority: if guard("notices-first") { mailbox.with_priority() } else { mailbox.clone() }, mailbox }
     }
 
     pub async fn interrupt(&self, notices: Vec<(String, NoticeKind)>) -> Impact {
         self.priority.ask(|reply| Message::Interrupt(notices, reply)).await
     }
 
-    pub async fn inventory(&self) -> Vec<Holding> {
+    pub(crate) async fn inventory(&self) -> Vec<Holding> {
         self.mailbox.ask(Message::Inventory).await
     }
 
-    pub async fn condemn(&self, host: HostId, uid: Uid, doom: Doom) -> bool {
+    pub(crate) async fn condemn(&self, host: HostId, uid: Uid, doom: Doom) -> bool {
         self.mailbox.ask(|reply| Message::Condemn(host, uid, doom, reply)).await
     }
 
-    pub async fn report_class_drift(&self, verdicts: Vec<ClassVerdict>) {
+    pub(crate) async fn report_class_drift(&self, verdicts: Vec<ClassVerdict>) {
         self.mailbox.send(Message::ReportClassDrift(verdicts)).await;
     }
 
@@ -44,71 +45,71 @@ impl LedgerHandle {
         self.mailbox.send(Message::Observe(Box::new(observation.into()))).await;
     }
 
-    pub async fn ping(&self) {
+    pub(crate) async fn ping(&self) {
         self.mailbox.ask(Message::Ping).await;
     }
 
     /// Waits until it has begun, or a notice could overtake this and be forgotten with the old term.
-    pub async fn begin_term(&self, lease: Version) {
+    pub(crate) async fn begin_term(&self, lease: Version) {
         self.mailbox.send(Message::BeginTerm(lease)).await;
         self.ping().await;
     }
 
     /// Returns when a Node shows that there is a later leader.
-    pub async fn deposal(&self) {
+    pub(crate) async fn deposal(&self) {
         self.mailbox.ask(Message::AwaitDeposal).await;
     }
 
-    pub async fn end_term(&self) {
+    pub(crate) async fn end_term(&self) {
         self.mailbox.send(Message::EndTerm).await;
     }
 
     /// What a class can launch, with the generation of the class that it was built from.
-    pub async fn offer_catalog(&self, class: ClassRef, offer: Option<(i64, Arc<Catalog>)>) {
+    pub(crate) async fn offer_catalog(&self, class: ClassRef, offer: Option<(i64, Arc<Catalog>)>) {
         self.mailbox.send(Message::OfferCatalog(class, offer)).await;
     }
 
-    pub async fn claims_of_class(&self, class: ClassRef) -> Vec<Symbol> {
+    pub(crate) async fn claims_of_class(&self, class: ClassRef) -> Vec<Symbol> {
         self.mailbox.ask(|reply| Message::ClaimsOfClass(class, reply)).await
     }
 
-    pub async fn changed_pool_reports(&self) -> Vec<PoolReport> {
+    pub(crate) async fn changed_pool_reports(&self) -> Vec<PoolReport> {
         self.mailbox.ask(Message::AwaitPoolReports).await
     }
 
-    pub async fn demand(&self) -> Demand {
+    pub(crate) async fn demand(&self) -> Demand {
         self.mailbox.ask(Message::AwaitDemand).await
     }
 
-    pub async fn outlook(&self) -> Option<Outlook> {
+    pub(crate) async fn outlook(&self) -> Option<Outlook> {
         self.mailbox.ask(Message::Outlook).await
     }
 
-    pub async fn propose(&self, proposal: Arc<Proposal>) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
+    pub(crate) async fn propose(&self, proposal: Arc<Proposal>) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
         self.mailbox.ask(|reply| Message::Propose(proposal, reply)).await
     }
 
-    pub async fn changed_survey(&self) -> Survey {
+    pub(crate) async fn changed_survey(&self) -> Survey {
         self.mailbox.ask(Message::AwaitSurvey).await
     }
 
-    pub async fn search(&self, skip: BTreeSet<HostId>) -> Option<Search> {
+    pub(crate) async fn search(&self, skip: BTreeSet<HostId>) -> Option<Search> {
         self.mailbox.ask(|reply| Message::Search(skip, reply)).await
     }
 
-    pub async fn request(&self, request: Arc<Request>) -> Vec<Result<Granted, Blocker>> {
+    pub(crate) async fn request(&self, request: Arc<Request>) -> Vec<Result<Granted, Blocker>> {
         self.mailbox.ask(|reply| Message::Request(request, reply)).await
     }
 
-    pub async fn bulletins(&self) -> Vec<Bulletin> {
+    pub(crate) async fn bulletins(&self) -> Vec<Bulletin> {
         self.mailbox.ask(Message::AwaitBulletins).await
     }
 
-    pub async fn judge(&self, grant: Grant, found: Arc<Findings>, rehearsed: Option<Plan>) -> (Grant, Verdict) {
+    pub(crate) async fn judge(&self, grant: Grant, found: Arc<Findings>, rehearsed: Option<Plan>) -> (Grant, Verdict) {
         self.mailbox.ask(|reply| Message::Judge(grant, found, rehearsed, reply)).await
     }
 
-    pub async fn end_round(&self, grant: Grant, outcome: RoundOutcome) {
+    pub(crate) async fn end_round(&self, grant: Grant, outcome: RoundOutcome) {
         self.mailbox.send(Message::EndRound(grant, outcome)).await;
     }
 
@@ -120,11 +121,11 @@ impl LedgerHandle {
         self.mailbox.ask(|reply| Message::Case(host, reply)).await
     }
 
-    pub async fn cancel_order(&self, name: Symbol) {
+    pub(crate) async fn cancel_order(&self, name: Symbol) {
         self.mailbox.send(Message::CancelOrder(name)).await;
     }
 
-    pub async fn end_write(&self, claim: Symbol, written: Intent) {
+    pub(crate) async fn end_write(&self, claim: Symbol, written: Intent) {
         self.mailbox.send(Message::EndWrite(claim, Box::new(written))).await;
     }
 }

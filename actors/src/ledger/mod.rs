@@ -38,12 +38,12 @@ pub use self::commands::{
 pub(crate) use self::commands::{Search, Survey};
 pub use self::drift::ClassVerdict;
 pub use self::forced::{Doom, Holding};
-pub(crate) use self::handle::LedgerHandle;
+pub use self::handle::LedgerHandle;
 pub use self::interruptions::{Affected, Impact};
 pub use self::launches::{ClaimOrder, Proposal, Refusal};
 pub use self::observe::Observation;
 pub(crate) use self::pools::PoolReport;
-pub(crate) use self::snapshot::Outlook;
+pub use self::snapshot::Outlook;
 use self::store::Store;
 use crate::Config;
 pub use crate::command_record::{CommandRecord, Phase};

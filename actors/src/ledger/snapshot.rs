@@ -11,7 +11,7 @@ use super::Ledger;
 use super::hosts::Member;
 use crate::guard::guard;
 
-pub(crate) struct Outlook {
+pub struct Outlook {
     /// Every offering counts as available: shortages are not the ledger's to know.
     pub snapshot: Snapshot,
     /// Pods that wait for something other than a node.
@@ -37,7 +37,7 @@ impl Ledger {
     }
 
     /// `None` when no pod needs room.
-    pub(super) fn outlook(&self, now: Timestamp) -> Option<Outlook> {
+    pub fn outlook(&self, now: Timestamp) -> Option<Outlook> {
         let leaving: Vec<_> = self.own_members().filter(|member| member.is_leaving()).collect();
         let waiting = self.unbound.values().chain(leaving.iter().flat_map(|member| self.pods_on(member)));
         let (mut pending, mut set_aside) = (Vec::new(), BTreeMap::<String, Vec<PodRef>>::new());

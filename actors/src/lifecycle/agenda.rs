@@ -22,7 +22,7 @@ const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// What the lifecycle remembers of a host. Losing it costs time, never safety.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Progress {
+pub struct Progress {
     subject: Uid,
     /// When this leader's first try ended. The try itself may queue for long behind other launches.
     pub launch_tried_at: Option<Timestamp>,
@@ -40,7 +40,7 @@ pub(super) struct Progress {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ending {
+pub enum Ending {
     Draining,
     Detaching,
     Terminating,
@@ -48,7 +48,7 @@ pub(super) enum Ending {
 }
 
 #[derive(Debug)]
-pub(super) enum Action {
+pub enum Action {
     Create(Arc<ClaimOrder>),
     CancelOrder(Symbol),
     Launch(Arc<Claim>),
@@ -67,13 +67,13 @@ pub(super) enum Action {
 }
 
 #[derive(Debug)]
-pub(super) struct Step {
+pub struct Step {
     pub name: &'static str,
     pub action: Action,
 }
 
 impl Step {
-    pub fn backoff(&self, failed: bool) -> Backoff {
+    pub(super) fn backoff(&self, failed: bool) -> Backoff {
         match self.action {
             Action::Drain(_) | Action::AwaitTermination(_) if failed => Backoff::seconds(1, 60),
             Action::Drain(_) => Backoff::seconds(1, 5),
@@ -86,7 +86,7 @@ impl Step {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Agenda {
+pub struct Agenda {
     /// The most urgent first.
     pub steps: Vec<Step>,
     pub wake: Option<Timestamp>,

@@ -1,6 +1,7 @@
 //! Every write to a Node or a NodeClaim: launch, registration, initialization, fences, drain and termination.
 //!
 //! Each step follows from what is stored and what the ledger intends, so a new leader needs no separate recovery.
+//! [`Agenda`] is public so that the loom models can drive it. It is not a stable interface.
 
 mod agenda;
 mod drain;
@@ -11,7 +12,9 @@ mod perform;
 mod status;
 mod termination;
 
+pub use self::agenda::{Action, Agenda, Progress, Step};
 use self::machine::{Effect, Event, Lifecycle};
+pub use self::patches::conclusion;
 use crate::ActorName;
 use crate::launcher::Launcher;
 use crate::services::Services;

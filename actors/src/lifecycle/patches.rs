@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_model::keys::{self, TERMINATION_FINALIZER};
-use tenon_model::{Claim, Labels, Meta, Node, OwnerReference, Symbol, Taint, Version};
+use tenon_model::{Claim, Labels, Meta, Node, OwnerReference, Symbol, Taint};
 
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
+use crate::ledger::Intent;
 use crate::ports::Kind;
 
 const OWN_EXCLUSION: &str = "karpenter";
@@ -112,9 +113,11 @@ pub(super) fn unfence(node: &Node, aborted: Option<&Symbol>) -> Value {
     patch
 }
 
-/// Any write to the Node since it was verified, an abort or a user's annotation, makes this one fail.
-pub(super) fn commit(record: &CommandRecord, verified: Version) -> Value {
-    let verified = guard("commit-at-verified-version").then_some(verified);
+/// The last write of a command. A commit names the version that was verified, so that any write since, an abort or a user's
+/// annotation, makes it fail.
+pub fn conclusion(node: &Node, intent: &Intent) -> Value {
+    let Intent::Commit { record, version, .. } = intent else { return unfence(node, Some(intent.command())) };
+    let verified = guard("commit-at-verified-version").then_some(version);
     json!({ "metadata": { "resourceVersion": verified, "annotations": { keys::COMMAND_RECORD: record.encode() } } })
 }
 

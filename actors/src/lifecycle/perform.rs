@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 use tenon_ec2::wire::{Filter, Instance, instance_id};
-use tenon_model::{Claim, Symbol, Truth, Version, keys};
+use tenon_model::{Claim, Symbol, Truth, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Action;
@@ -80,16 +80,11 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
             info!(node = %node.meta.name, step = step.name, "wrote the Node");
         }
         Action::Conclude(target, intent) => {
+            let patch = patches::conclusion(&target.node, intent);
             let written = match intent {
-                Intent::Commit { record, version, deadline } => {
-                    commit(services, target, record, *version, *deadline).await
-                }
-                _ => {
-                    services
-                        .patch(&*target.node, Part::Main, patches::unfence(&target.node, Some(intent.command())))
-                        .await?;
-                    Ok(())
-                }
+                Intent::Commit { record, deadline, .. } => commit(services, target, record, patch, *deadline).await,
+                // An abort is tried until it is stored.
+                _ => services.patch(&*target.node, Part::Main, patch).await.map(|_| Ok(()))?,
             };
             services.ledger.end_write(target.claim.meta.name.clone(), intent.clone()).await;
             written?;
@@ -123,7 +118,7 @@ async fn commit(
     services: &Services,
     target: &Target,
     record: &CommandRecord,
-    verified: Version,
+    patch: Value,
     deadline: Timestamp,
 ) -> Result<(), StepError> {
     let time_left = services.clock.until(deadline);
@@ -131,7 +126,7 @@ async fn commit(
     if time_left.is_zero() {
         return Err(too_old());
     }
-    let write = services.patch(&*target.node, Part::Main, patches::commit(record, verified));
+    let write = services.patch(&*target.node, Part::Main, patch);
     tokio::time::timeout(time_left, write).await.map_err(|_| too_old())??;
     info!(command = %record.id, node = %target.node.meta.name, "committed a command");
     services.recorder.normal_on_both(
