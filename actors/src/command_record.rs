@@ -22,6 +22,9 @@ pub struct CommandRecord {
     /// A claim's `terminationGracePeriod` runs from here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draining_since: Option<Timestamp>,
+    /// Once committed: pods that tolerate the taint and came back after an eviction. They get no second one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returned: Vec<Uid>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,7 +65,7 @@ mod tests {
 
     const STORED: &str = concat!(
         r#"{"v":1,"id":"k3x9","reason":"Drifted","phase":"draining","epoch":7,"nodes":["u1"],"replacements":["pool-b2"],"#,
-        r#""deadline":"1970-01-01T00:15:00Z","drainingSince":"1970-01-01T00:01:00Z"}"#,
+        r#""deadline":"1970-01-01T00:15:00Z","drainingSince":"1970-01-01T00:01:00Z","returned":["u2"]}"#,
     );
 
     fn node(record: &str, taints: Vec<Taint>) -> Node {
@@ -81,6 +84,7 @@ mod tests {
             replacements: vec!["pool-b2".into()],
             deadline: Timestamp::constant(900, 0),
             draining_since: Some(Timestamp::constant(60, 0)),
+            returned: vec!["u2".into()],
         };
         assert_eq!(record.encode(), STORED);
         assert_eq!(CommandRecord::of(&node(STORED, vec![Taint::disrupted()])), Some(record));

@@ -14,7 +14,7 @@ use crate::services::Services;
 const AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Eviction {
+pub enum Eviction {
     Done,
     /// The pod has changed or gone, or there was no time left to ask.
     Skipped,
@@ -60,7 +60,14 @@ async fn evict(services: &Services, node: &Node, pod: &Pod) -> Eviction {
         Err(error) => {
             let message = format!("Cannot evict the pod {}: {error}", pod.path());
             services.recorder.warning(About::object(Kind::NODE, &node.meta), "FailedDraining", message);
-            if matches!(error, ClusterError::Refused { .. }) { Eviction::Refused } else { Eviction::Unknown }
+            // The API server refuses a pod under two budgets with a 500.
+            if matches!(error, ClusterError::Refused { .. })
+                || error.to_string().contains("more than one PodDisruptionBudget")
+            {
+                Eviction::Refused
+            } else {
+                Eviction::Unknown
+            }
         }
     }
 }

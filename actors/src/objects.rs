@@ -156,8 +156,11 @@ impl Services {
         objects.into_iter().map(|object| object.map_err(|error| unreadable(kind, &error))).collect()
     }
 
-    pub async fn pods_where(&self, fields: Vec<(&'static str, String)>) -> Result<Vec<Pod>, ClusterError> {
-        self.list_where(Kind::POD, fields, tenon_api::builtin::pod).await
+    /// Those that kube-scheduler says it will bind there.
+    pub async fn pods_heading_to(&self, node: &str) -> Result<Vec<Pod>, ClusterError> {
+        let fields = vec![("spec.nodeName", String::new()), ("status.nominatedNodeName", node.to_owned())];
+        let pods = self.list_where(Kind::POD, fields, tenon_api::builtin::pod).await?;
+        Ok(pods.into_iter().filter(Pod::must_move).collect())
     }
 
     pub async fn pod_budgets_in(&self, namespace: &str) -> Result<Vec<PodBudget>, ClusterError> {
@@ -166,6 +169,6 @@ impl Services {
     }
 
     pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, ClusterError> {
-        self.pods_where(vec![("spec.nodeName", node.to_owned())]).await
+        self.list_where(Kind::POD, vec![("spec.nodeName", node.to_owned())], tenon_api::builtin::pod).await
     }
 }

@@ -35,7 +35,7 @@ pub(super) async fn remove_empty_nodes(services: &Services) -> Event {
     for (target, blocker) in &survey.protected {
         services.recorder.normal_on_both(target, "DisruptionBlocked", &format!("The node stays: {blocker}"));
     }
-    Event::Surveyed { is_worth_a_search: survey.is_worth_a_search }
+    Event::Surveyed { is_worth_a_search: survey.is_worth_a_search, drifted: survey.drifted }
 }
 
 pub(super) async fn search(services: &Services, mut skip: BTreeSet<HostId>) -> Event {

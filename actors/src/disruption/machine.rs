@@ -15,12 +15,14 @@ use crate::shell::Machine;
 const SURVEY_PAUSE: Duration = Duration::from_millis(500);
 /// Searches that find nothing rest for this many times as long as they took.
 const REST_PER_EFFORT: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_secs(60);
 /// A verdict is good for seconds only, so its reads must not queue behind those of many other rounds.
 const MOST_READS: usize = 60;
 
 pub(super) enum Event {
     Surveyed {
         is_worth_a_search: bool,
+        drifted: usize,
     },
     /// With the hosts that the next search skips, so that every node gets its turn.
     Searched {
@@ -42,6 +44,9 @@ pub(super) struct Disruption {
     /// `None` while a survey is awaited.
     next_survey: Option<Timestamp>,
     wants_search: bool,
+    drifted: usize,
+    /// It waits for no rest, and for no sweep over the other nodes.
+    has_new_drift: bool,
     searching_since: Option<Timestamp>,
     next_search: Timestamp,
     skip: BTreeSet<HostId>,
@@ -55,6 +60,8 @@ impl Default for Disruption {
         Self {
             next_survey: Some(Timestamp::MIN),
             wants_search: false,
+            drifted: 0,
+            has_new_drift: false,
             searching_since: None,
             next_search: Timestamp::MIN,
             skip: BTreeSet::new(),
@@ -71,12 +78,16 @@ impl Machine for Disruption {
 
     fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
-            Event::Surveyed { is_worth_a_search } => {
+            Event::Surveyed { is_worth_a_search, drifted } => {
+                self.has_new_drift |= drifted > std::mem::replace(&mut self.drifted, drifted);
                 (self.wants_search, self.next_survey) = (is_worth_a_search, Some(after(now, SURVEY_PAUSE)));
             }
             Event::Searched { skip, found_any } => {
                 let effort = now.duration_since(self.searching_since.take().unwrap_or(now)).unsigned_abs();
-                self.next_search = after(now, if found_any { effort } else { effort.saturating_mul(REST_PER_EFFORT) });
+                self.next_search = after(
+                    now,
+                    if found_any { effort } else { effort.saturating_mul(REST_PER_EFFORT).min(LONGEST_REST) },
+                );
                 self.wants_search |= !skip.is_empty();
                 self.skip = skip;
             }
@@ -102,6 +113,9 @@ impl Machine for Disruption {
         }
         if self.next_survey.take_if(|time| *time <= now).is_some() {
             effects.push(Effect::Survey);
+        }
+        if self.searching_since.is_none() && std::mem::take(&mut self.has_new_drift) {
+            (self.next_search, self.skip) = (now, BTreeSet::new());
         }
         let mut next_search = (self.wants_search && self.searching_since.is_none()).then_some(self.next_search);
         if next_search.take_if(|time| *time <= now).is_some() {

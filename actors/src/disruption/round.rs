@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use tenon_model::{Namespace, Pod, Pool, Symbol, Version, after};
 use tracing::{Instrument, info_span, warn};
 
-use crate::eviction::{Eviction, evict_all};
+use crate::eviction::evict_all;
 use crate::guard::guard;
 use crate::ledger::{Findings, Grant, Holding, RoundOutcome, Target, VERDICT_LIFETIME, Verdict};
 use crate::ports::ClusterError;
@@ -48,8 +48,7 @@ async fn read_and_act(services: &Services, mut grant: Grant) -> (Grant, RoundOut
             Verdict::Evict(pods) => {
                 let nodes: Vec<_> = grant.targets().iter().map(|target| &*target.node).collect();
                 let outcomes = evict_all(services, &nodes, pods.iter().map(|pod| &**pod), deadline).await;
-                let any = outcomes.iter().any(|outcome| matches!(outcome, Eviction::Done | Eviction::Unknown));
-                return (grant, RoundOutcome::Evicted { any, refused: outcomes.contains(&Eviction::Refused) });
+                return (grant, RoundOutcome::Evicted(outcomes));
             }
         }
     }
@@ -74,15 +73,14 @@ async fn read(services: &Services, grant: &Grant) -> Result<Findings, ClusterErr
 /// Bound pods come last, so that a pod that moves from heading there to bound meanwhile is in one of the two lists.
 async fn read_target(services: &Services, target: &Target) -> Result<(Symbol, (Version, Vec<Arc<Pod>>)), ClusterError> {
     let name = &target.node.meta.name;
-    let heading_there = vec![("spec.nodeName", String::new()), ("status.nominatedNodeName", name.to_string())];
     let (node, _, mut pods) = futures::try_join!(
         async {
             if guard("read-node") { services.refresh(&*target.node).await } else { Ok(Some((*target.node).clone())) }
         },
         services.refresh(&*target.claim),
-        services.pods_where(heading_there),
+        services.pods_heading_to(name),
     )?;
-    pods.retain(|pod| pod.deleted_at.is_none() && guard("read-heading-pods"));
+    pods.retain(|_| guard("read-heading-pods"));
     pods.extend(services.pods_on(name).await?.into_iter().filter(|_| guard("read-bound-pods")));
     let version = node.ok_or(ClusterError::NotFound)?.meta.version;
     Ok((target.claim.meta.name.clone(), (version, pods.into_iter().map(Arc::new).collect())))

@@ -67,7 +67,8 @@ pub(crate) struct LedgerActor {
     ledger: Ledger,
     listeners: Listeners,
     next_survey: Timestamp,
-    last_review: Timestamp,
+    review_began: Option<Timestamp>,
+    rested_at: Timestamp,
     next_review: Option<Timestamp>,
 }
 
@@ -76,6 +77,7 @@ impl LedgerActor {
     const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(15);
     /// A review reads every open command, and a busy cluster changes thousands of times a second.
     const REVIEW_PAUSE: Duration = Duration::from_millis(20);
+    const LONGEST_REVIEW: Duration = Duration::from_millis(250);
 
     pub fn new(ledger: Ledger) -> Self {
         let long_ago = Timestamp::MIN;
@@ -83,20 +85,28 @@ impl LedgerActor {
             ledger,
             listeners: Listeners::default(),
             next_survey: long_ago,
-            last_review: long_ago,
+            review_began: None,
+            rested_at: long_ago,
             next_review: None,
         }
     }
 
     fn review_commands(&mut self, now: Timestamp) -> Option<Timestamp> {
+        // A machine reads no clock, so how long a review took shows only at the next poll.
+        if let Some(began) = self.review_began.take() {
+            let at_most = now.duration_since(began).unsigned_abs();
+            self.rested_at = after(
+                now,
+                if at_most < Self::LONGEST_REVIEW { at_most.max(Self::REVIEW_PAUSE) } else { Self::REVIEW_PAUSE },
+            );
+        }
         if take(&mut self.ledger.term.news.commands) && self.ledger.term.commands.any_is_open() {
-            let soon = after(self.last_review, Self::REVIEW_PAUSE);
-            self.next_review = Some(self.next_review.map_or(soon, |planned| planned.min(soon)));
+            self.next_review = Some(self.next_review.map_or(self.rested_at, |planned| planned.min(self.rested_at)));
         }
         if self.next_review.is_some_and(|time| time <= now) {
             let wake = self.ledger.review_commands(now);
             let routine = self.ledger.term.commands.any_is_open().then(|| after(now, Self::LOOK_AT_LEAST_EVERY));
-            (self.last_review, self.next_review) = (now, wake.into_iter().chain(routine).min());
+            (self.review_began, self.next_review) = (Some(now), wake.into_iter().chain(routine).min());
         }
         self.next_review
     }
@@ -157,6 +167,7 @@ impl Machine for LedgerActor {
             self.listeners.deposal.take().into_iter().for_each(|reply| reply.send(()));
             return None;
         }
+        self.ledger.volumes.end_selections(now);
         let reviews = [self.review_commands(now), self.ledger.review_nominations(now)];
         let Self { ledger, listeners, next_survey, .. } = self;
         let news = &mut ledger.term.news;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Labels, Node, Symbol, Version};
+use tenon_model::{Claim, Labels, Node, Pod, Symbol, Version};
 use tenon_planner::HostId;
 
 use super::{ClaimOrder, Doom, Ledger};
@@ -24,6 +24,8 @@ pub struct Case {
     pub restamp: Labels,
     /// Once it is leaving: for each volume attached to the Node, the `namespace/name` of its PersistentVolumeClaim.
     pub attached: Vec<Option<Symbol>>,
+    /// Once it is leaving: a volume is being made for a pod that will be bound there.
+    pub is_selected: bool,
 }
 
 /// What a granted command wants written on the Node. With no intent, a record that is not committed is removed.
@@ -49,6 +51,12 @@ impl Intent {
 }
 
 impl Ledger {
+    fn is_selected(&self, node: &Symbol) -> bool {
+        let is_heading_there =
+            |pod: &Arc<Pod>| pod.must_move() && self.volumes.selected_nodes(pod).any(|selected| selected == node);
+        self.volumes.is_selected(node) && self.unbound.values().any(is_heading_there)
+    }
+
     /// `None` for what is gone, and for a Node that is not Tenon's.
     pub fn case(&self, id: &HostId) -> Option<Case> {
         let member = self.member(id)?;
@@ -58,6 +66,7 @@ impl Ledger {
             HostId::Node(_) if member.doom.is_some() || member.node.is_some_and(is_own) => None,
             HostId::Node(_) => return None,
         };
+        let leaving = member.node.filter(|_| member.is_leaving());
         Some(Case {
             order: member
                 .reservation
@@ -71,11 +80,8 @@ impl Ledger {
             consolidatable_at: self.consolidatable_at(&member),
             drift: member.claim.and_then(|claim| self.drift(claim)),
             restamp: member.claim.map(|claim| self.restamp(claim)).unwrap_or_default(),
-            attached: member
-                .node
-                .filter(|_| member.is_leaving())
-                .map(|node| self.volumes.attached_to(node))
-                .unwrap_or_default(),
+            attached: leaving.map(|node| self.volumes.attached_to(node)).unwrap_or_default(),
+            is_selected: leaving.is_some_and(|node| self.is_selected(&node.meta.name)),
         })
     }
 }

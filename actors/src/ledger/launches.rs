@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{DisruptionReason, Pod, Pool, Symbol};
+use tenon_model::{DisruptionReason, Pod, Pool, Resources, Symbol};
 use tenon_planner::{HostId, Plan, PlannedClaim, PodRef};
 
 use super::Ledger;
@@ -65,8 +65,9 @@ impl Ledger {
             }
             placements.push((&placement.host, pods));
         }
+        let usage = if proposal.plan.claims.is_empty() { BTreeMap::new() } else { self.usage() };
         let planned = proposal.plan.claims.iter().map(|planned| Ok((planned, self.still_waiting(&planned.pods)?)));
-        let claims = self.check_claims(planned.collect::<Result<_, Refusal>>()?, &proposal.pools, &[])?;
+        let claims = self.check_claims(planned.collect::<Result<_, Refusal>>()?, &proposal.pools, usage)?;
 
         for (host, pods) in placements {
             pods.into_iter().for_each(|pod| self.term.nominations.add(pod, host, false));
@@ -82,20 +83,14 @@ impl Ledger {
         Ok(claims.into_iter().map(launch).collect())
     }
 
-    /// The claims that still have pods, if the limits allow all of them. The hosts that they replace do not count.
+    /// The claims that still have pods, if the limits allow all of them.
     pub(super) fn check_claims<'a>(
         &self,
         mut claims: Vec<(&'a PlannedClaim, Vec<Arc<Pod>>)>,
         planned_with: &[Arc<Pool>],
-        replaced: &[HostId],
+        mut usage: BTreeMap<Symbol, Resources>,
     ) -> Result<Vec<Checked<'a>>, Refusal> {
         claims.retain(|(_, pods)| !pods.is_empty());
-        let mut usage = if claims.is_empty() { BTreeMap::new() } else { self.usage() };
-        for member in replaced.iter().filter_map(|host| self.member(host)) {
-            if let Some(in_use) = member.pool().and_then(|pool| usage.get_mut(pool)) {
-                *in_use -= &self.footprint(&member);
-            }
-        }
         let check = |(planned, pods): (&'a PlannedClaim, _)| {
             let pool = self.pool_as_planned(&planned.pool, planned_with)?;
             let in_use = usage.entry(planned.pool.clone()).or_default();
@@ -112,8 +107,8 @@ impl Ledger {
     pub(super) fn check_room(&self, id: &HostId, pods: &[Arc<Pod>], now: Timestamp) -> Result<(), Refusal> {
         let member =
             self.member(id).filter(|member| self.is_open(member)).ok_or_else(|| Refusal::HostClosed(id.clone()))?;
-        let (host, arrivals) = (self.host(&member, now), self.term.commands.arrivals());
-        let promised = host.nominated.iter().chain(arrivals.get(id).into_iter().flatten().copied());
+        let host = self.host(&member, now);
+        let promised = host.nominated.iter().chain(self.term.commands.arrivals_at(id));
         let all: BTreeMap<_, _> = host.pods.values().chain(promised).chain(pods).map(|pod| (&pod.uid, pod)).collect();
         let mut room = host.allocatable.clone();
         all.values().for_each(|pod| room -= &pod.needs.requests);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Claim, Conditions, DaemonSet, Meta, Namespace, Node, Pod, PodBudget, Pool, StorageClass, Symbol, Version, Volume,
-    VolumeAttachment, VolumeClaim,
+    Claim, Conditions, DaemonSet, Meta, Namespace, Node, Owner, Pod, PodBudget, Pool, StorageClass, Symbol, Version,
+    Volume, VolumeAttachment, VolumeClaim,
 };
 use tenon_planner::HostId;
 
@@ -98,13 +98,13 @@ impl Ledger {
             Observation::DaemonSet(change) => drop(self.daemon_sets.apply(change)),
             Observation::Namespace(change) => self.namespaces.apply(change).into_iter().for_each(|_| self.stir()),
             Observation::PodBudget(change) => {
-                self.pod_budgets.apply(change).into_iter().for_each(|diff| self.pod_budget_changed(diff))
+                self.pod_budgets.apply(change).into_iter().for_each(|diff| self.pod_budget_changed(diff, now))
             }
             Observation::VolumeAttachment(change) => drop(self.volumes.attachments.apply(change)),
             Observation::Volume(change) => drop(self.volumes.volumes.apply(change)),
             Observation::StorageClass(change) => drop(self.volumes.classes.apply(change)),
             Observation::VolumeClaim(change) => {
-                self.volumes.claims.apply(change);
+                self.volumes.observe_claims(change, now);
                 self.term.news.provisioner.new_supply = true;
                 self.stir();
             }
@@ -118,16 +118,19 @@ impl Ledger {
     }
 
     /// A pod that a closed budget pinned to a leaving node now needs room.
-    fn pod_budget_changed(&mut self, Diff { old, new }: Diff<PodBudget>) {
+    fn pod_budget_changed(&mut self, Diff { old, new, .. }: Diff<PodBudget>, now: Timestamp) {
         let is_closed = |budget: &Option<Arc<PodBudget>>| budget.as_ref().is_some_and(|budget| budget.is_closed());
         self.term.news.provisioner.new_pods |= is_closed(&old) && !is_closed(&new);
+        if let Some(budget) = new.filter(|new| old.is_none_or(|old| old.allowed < new.allowed)) {
+            self.hasten_rounds_in(&budget.namespace, now);
+        }
         self.stir();
     }
 
-    fn pod_changed(&mut self, Diff { old, new }: Diff<Pod>, happened: Option<Timestamp>) {
+    fn pod_changed(&mut self, Diff { key, old, new }: Diff<Pod>, happened: Option<Timestamp>) {
         if let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old.uid != new.uid) {
-            self.pod_changed(Diff { old: Some(old.clone()), new: None }, happened);
-            return self.pod_changed(Diff { old: None, new: Some(new.clone()) }, happened);
+            self.pod_changed(Diff { key: key.clone(), old: Some(old.clone()), new: None }, happened);
+            return self.pod_changed(Diff { key, old: None, new: Some(new.clone()) }, happened);
         }
         if let Some(old) = &old {
             self.unindex_pod(old);
@@ -155,7 +158,10 @@ impl Ledger {
             self.note_pod_event(node, now);
         }
         if let Some(old) = old.filter(|_| runs_on(new).is_none()) {
-            self.term.commands.forget_route(&old.uid);
+            // A StatefulSet makes the successor only when this one is gone.
+            if old.owner != Owner::StatefulSet || new.is_none() {
+                self.term.commands.forget_route(&old.uid);
+            }
             let host = old.node.as_ref().and_then(|node| self.nodes.get(node)).map(|node| self.host_of(node));
             if let (Some(now), Some(HostId::Claim(claim))) = (happened, host) {
                 self.hasten_round(&claim, now);
@@ -188,7 +194,7 @@ impl Ledger {
         }
     }
 
-    fn node_changed(&mut self, Diff { old, new }: Diff<Node>, now: Timestamp) {
+    fn node_changed(&mut self, Diff { old, new, .. }: Diff<Node>, now: Timestamp) {
         if let Some(old) = &old {
             self.tell_lifecycle(self.host_of(old));
             if let Some((id, names)) =
@@ -218,7 +224,7 @@ impl Ledger {
         self.term.news.pools = true;
     }
 
-    fn claim_changed(&mut self, Diff { old, new }: Diff<Claim>) {
+    fn claim_changed(&mut self, Diff { old, new, .. }: Diff<Claim>) {
         let Some(name) = new.as_ref().or(old.as_ref()).map(|claim| claim.meta.name.clone()) else { return };
         if let Some(id) = old.as_ref().and_then(|claim| claim.provider_id.as_ref()) {
             self.claims_by_provider.remove(id);
@@ -239,8 +245,7 @@ impl Ledger {
             Some(true) => drop(self.term.reservations.remove(&name)),
             None => {
                 self.cancel_reservation(&name);
-                self.term.commands.holds.remove(&name);
-                self.term.commands.forget_setback(&name);
+                self.term.commands.forget_claim(&name);
                 self.term.news.provisioner.new_pods |= standing(&old).is_some();
             }
         }
@@ -257,7 +262,7 @@ impl Ledger {
         self.tell_lifecycle(HostId::Claim(name));
     }
 
-    fn pool_changed(&mut self, Diff { old, new }: Diff<Pool>) {
+    fn pool_changed(&mut self, Diff { old, new, .. }: Diff<Pool>) {
         self.term.news.pools = true;
         let edition =
             |pool: &Option<Arc<Pool>>| pool.as_ref().map(|pool| (pool.meta.uid.clone(), pool.meta.generation));

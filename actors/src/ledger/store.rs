@@ -9,6 +9,7 @@ use crate::watch::{Change, Seen};
 
 /// An object before and after a change.
 pub(super) struct Diff<T> {
+    pub key: Symbol,
     pub old: Option<Arc<T>>,
     pub new: Option<Arc<T>>,
 }
@@ -90,7 +91,11 @@ impl<T> Store<T> {
     /// A read found nothing where `version` of the object used to be.
     pub fn forget(&mut self, key: &Symbol, version: Version) -> Vec<Diff<T>> {
         let entry = self.entries.get_mut(key).filter(|entry| entry.version <= version);
-        entry.and_then(|entry| entry.value.take()).map(|old| Diff { old: Some(old), new: None }).into_iter().collect()
+        entry
+            .and_then(|entry| entry.value.take())
+            .map(|old| Diff { key: key.clone(), old: Some(old), new: None })
+            .into_iter()
+            .collect()
     }
 
     fn put(&mut self, seen: Seen<T>) -> Option<Diff<T>> {
@@ -98,9 +103,9 @@ impl<T> Store<T> {
             return None;
         }
         let new = seen.value.map(Arc::new);
-        let old = self.entries.insert(seen.key, Entry { version: seen.version, value: new.clone() });
+        let old = self.entries.insert(seen.key.clone(), Entry { version: seen.version, value: new.clone() });
         let old = old.and_then(|entry| entry.value);
-        (old.is_some() || new.is_some()).then_some(Diff { old, new })
+        (old.is_some() || new.is_some()).then_some(Diff { key: seen.key, old, new })
     }
 }
 

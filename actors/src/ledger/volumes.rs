@@ -1,20 +1,31 @@
 //! Where a pod's volumes let it run.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use tenon_model::{
-    Needs, Node, Pod, Requirements, SharedNeeds, StorageClass, Symbol, Volume, VolumeAttachment, VolumeClaim,
+    Needs, Node, Pod, Requirements, SharedNeeds, StorageClass, Symbol, Volume, VolumeAttachment, VolumeClaim, after,
 };
 
-use super::store::Store;
+use super::store::{Diff, Store};
+use crate::guard::guard;
+use crate::watch::Change;
 
+/// How long after its volume is made a pod is still expected on the selected node.
+const BINDS_WITHIN: Duration = Duration::from_secs(60);
 /// The terms of a pod's volumes multiply. No real pod comes near this.
 const MOST_TERMS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Volumes {
     pub volumes: Store<Volume>,
-    pub claims: Store<VolumeClaim>,
+    claims: Store<VolumeClaim>,
+    /// The node that a claim's volume is being made for, by claim. The annotation itself stays for ever.
+    selections: BTreeMap<Symbol, Symbol>,
+    /// When each selection whose volume has been made ends, soonest first.
+    ending: VecDeque<(Timestamp, Symbol)>,
     pub classes: Store<StorageClass>,
     pub attachments: Store<VolumeAttachment>,
 }
@@ -33,13 +44,34 @@ impl Volumes {
             .collect()
     }
 
+    pub fn observe_claims(&mut self, change: Change<VolumeClaim>, now: Timestamp) {
+        for Diff { key, new, .. } in self.claims.apply(change) {
+            match new.as_ref().and_then(|claim| Some((claim.selected_node.clone()?, claim.volume.is_some()))) {
+                Some((node, false)) => drop(self.selections.insert(key, node)),
+                Some((_, true)) if self.selections.contains_key(&key) => {
+                    self.ending.push_back((after(now, BINDS_WITHIN), key))
+                }
+                _ => drop(self.selections.remove(&key)),
+            }
+        }
+    }
+
+    pub fn end_selections(&mut self, now: Timestamp) {
+        while let Some((_, key)) = self.ending.pop_front_if(|(time, _)| *time <= now) {
+            if self.claims.get(&key).is_none_or(|claim| claim.volume.is_some()) {
+                self.selections.remove(&key);
+            }
+        }
+    }
+
+    pub fn is_selected(&self, node: &Symbol) -> bool {
+        self.selections.values().any(|selected| selected == node)
+    }
+
     /// The nodes that kube-scheduler has chosen for an unbound pod while its volumes are made.
     pub fn selected_nodes<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Symbol> {
-        let claims = pod.volume_claims.iter().filter_map(|name| self.claim(pod, name));
-        // The annotation stays after the volume is bound. A pod that has since found no node is not on its way.
-        claims
-            .filter(|claim| claim.volume.is_none() || !pod.unschedulable)
-            .filter_map(|claim| claim.selected_node.as_ref())
+        let names = pod.volume_claims.iter().filter(|_| !self.selections.is_empty() && guard("selected-node"));
+        names.filter_map(|name| self.selections.get(format!("{}/{name}", pod.needs.namespace).as_str()))
     }
 
     /// The pod with its `volume_terms` filled in, or why no new node would help it.

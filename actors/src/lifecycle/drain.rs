@@ -24,6 +24,8 @@ use crate::waves::{Round, next_round};
 
 /// How long kubelets get to confirm that the pods deleted at the deadline have stopped.
 const PAST_DEADLINE: Duration = Duration::from_secs(10);
+/// kube-scheduler gives up a binding that waits this long for a volume.
+const LONGEST_BINDING: Duration = Duration::from_secs(600);
 
 /// When the drain stops waiting for anything. `None` is never.
 pub(super) fn deadline(case: &Case, now: Timestamp) -> Option<Timestamp> {
@@ -46,24 +48,30 @@ pub(super) async fn drain(
     };
     let stale_at =
         if guard("last-look-expires") { after(services.clock.now(), VERDICT_LIFETIME) } else { Timestamp::MAX };
+    // Bound pods come last, so that a pod that moves from heading there to bound meanwhile is in one of the two lists.
+    let is_expected = case.is_selected || !services.pods_heading_to(&node.meta.name).await?.is_empty();
     let mut pods = services.pods_on(&node.meta.name).await?;
-    pods.retain(|_| guard("last-look"));
-    let now = services.clock.now();
+    let (now, returned) =
+        (services.clock.now(), CommandRecord::of(&node).map(|record| record.returned).unwrap_or_default());
+    let volumes = volumes_to_await(case, &pods, now);
+    pods.retain(|pod| (pod.is_protected(now) || !returned.contains(&pod.uid)) && guard("last-look"));
     let (round, deadline) = (next_round(&pods, &mut progress.last_wave, now), deadline(case, now));
-    let volumes =
-        if round.is_past_workloads && guard("await-volumes") { volumes_to_await(case, &pods, now) } else { 0 };
+    let volumes = if round.is_past_workloads && guard("await-volumes") { volumes } else { 0 };
+    let left_at = case.claim.as_ref().map_or(&node.meta, |claim| &claim.meta).deleted_at.unwrap_or(now);
+    let awaits_binding = is_expected && now < after(left_at, LONGEST_BINDING) && guard("await-binding");
 
     let overdue_since = deadline.filter(|time| *time <= now).map(|_| *progress.overdue_since.get_or_insert(now));
     let has_time = overdue_since.is_none_or(|since| now < after(since, PAST_DEADLINE));
     let awaits_volumes = volumes > 0 && overdue_since.is_none();
-    let is_waiting = (awaits_volumes || !round.remaining.is_empty()) && has_time;
+    let is_waiting = (awaits_volumes || awaits_binding || !round.remaining.is_empty()) && has_time;
     if !is_waiting || !(node.ready || termination::is_alive(services, case, provider_id).await?) {
         progress.left_volumes = volumes > 0;
         return termination::terminate(services, case, provider_id, progress, stale_at).await;
     }
 
     let about = About::object(Kind::NODE, &node.meta);
-    progress.ending = Some(if round.remaining.is_empty() { Ending::Detaching } else { Ending::Draining });
+    progress.ending =
+        Some(if round.remaining.is_empty() && awaits_volumes { Ending::Detaching } else { Ending::Draining });
     if awaits_volumes {
         services.recorder.normal(about.clone(), "AwaitingVolumeDetachment", "Waiting for its volumes to be detached");
     }

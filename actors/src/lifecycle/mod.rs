@@ -12,6 +12,8 @@ mod perform;
 mod status;
 mod termination;
 
+use tokio::sync::Semaphore;
+
 pub use self::agenda::{Action, Agenda, Progress, Step};
 use self::machine::{Effect, Event, Lifecycle};
 pub use self::patches::conclusion;
@@ -19,12 +21,20 @@ use crate::ActorName;
 use crate::launcher::Launcher;
 use crate::services::Services;
 
+/// A round of a drain is good for seconds only, so its requests must not queue behind those of thousands of others.
+const MOST_DRAINS: usize = 16;
+
 pub(crate) async fn run(services: &Services, launcher: &Launcher) {
+    // Nodes that EC2 is taking have places of their own.
+    let (drains, urgent_drains) = (Semaphore::new(MOST_DRAINS), Semaphore::new(MOST_DRAINS));
     let perform = async |effect| {
         Some(match effect {
             Effect::AwaitChanges => Event::Changed(services.ledger.changed_hosts().await),
             Effect::Look(host) => Event::Looked(host.clone(), services.ledger.case(host).await.map(Box::new)),
             Effect::Perform(mut job) => {
+                let places = if job.case.doom.is_some() { &urgent_drains } else { &drains };
+                let _place =
+                    if matches!(job.step.action, Action::Drain(_)) { places.acquire().await.ok() } else { None };
                 let outcome = perform::perform(services, launcher, &mut job).await;
                 Event::Performed(job, outcome)
             }

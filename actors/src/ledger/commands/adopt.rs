@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use tenon_model::Symbol;
+use tenon_model::{Symbol, after, whole_seconds};
 use tenon_planner::HostId;
 
 use super::Command;
+use super::grant::DRAIN_BEGINS_WITHIN;
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
 use crate::ledger::Ledger;
@@ -16,8 +17,8 @@ impl Ledger {
         self.nodes.values().filter_map(|node| CommandRecord::of(node)).map(|record| record.epoch).max().unwrap_or(0)
     }
 
-    /// Each is then reviewed like any other, and its Nodes are written again under this epoch. The lifecycle lifts the taint
-    /// of one that is not taken up.
+    /// Each must then pass every check again before this leader evicts a pod, and its Nodes are written under this epoch.
+    /// The lifecycle lifts the taint of one that is not taken up.
     pub(in crate::ledger) fn adopt_commands(&mut self, now: Timestamp) {
         let mut found = BTreeMap::<Symbol, Vec<(Symbol, CommandRecord)>>::new();
         let mut in_service = BTreeSet::new();
@@ -34,16 +35,17 @@ impl Ledger {
             let Some((_, record)) = records.iter().min_by_key(|(_, record)| record.phase != Phase::Fenced) else {
                 continue;
             };
-            let has_begun = record.phase == Phase::Draining;
-            let expected = record.nodes.iter().filter(|node| !has_begun || in_service.contains(*node)).count();
+            let is_draining = record.phase == Phase::Draining;
+            let expected = record.nodes.iter().filter(|node| !is_draining || in_service.contains(*node)).count();
             if records.len() != expected && guard("partial-records-abort") {
                 continue;
             }
             let epoch = if guard("stamp-epoch") { self.term.epoch } else { record.epoch };
             let claims = records.iter().map(|(claim, _)| claim.clone()).collect();
-            let mut command = Command::new(CommandRecord { epoch, ..record.clone() }, claims, now);
-            (command.is_routed, command.effective_rounds) = (false, has_begun.into());
-            if has_begun {
+            let deadline = if is_draining { whole_seconds(after(now, DRAIN_BEGINS_WITHIN)) } else { record.deadline };
+            let mut command = Command::new(CommandRecord { epoch, deadline, ..record.clone() }, claims, now);
+            command.is_routed = false;
+            if is_draining {
                 // The pods that it was launched for may all have moved. The rehearsal will tell.
                 command
                     .destinations

@@ -13,6 +13,9 @@ use crate::guard::guard;
 use crate::ledger::Ledger;
 use crate::ledger::hosts::Member;
 
+/// By node: pods that kube-scheduler has chosen it for, and has not bound yet.
+pub(super) type Inbound = BTreeMap<Symbol, Vec<Arc<Pod>>>;
+
 /// What a pool's budgets are measured against.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Headcount {
@@ -49,14 +52,21 @@ impl Ledger {
         Some(after(self.last_pod_event(member).unwrap_or(initialized).max(initialized), wait))
     }
 
-    /// By node: pods that kube-scheduler has chosen it for, and has not bound yet.
-    pub(super) fn inbound(&self) -> BTreeMap<&Symbol, Vec<&Arc<Pod>>> {
-        let mut inbound = BTreeMap::<_, Vec<_>>::new();
+    pub(super) fn inbound(&self) -> Inbound {
+        let mut inbound = Inbound::new();
         for pod in self.unbound.values().filter(|pod| pod.must_move()) {
-            let selected = self.volumes.selected_nodes(pod).filter(|_| guard("selected-node"));
-            pod.heading_to.iter().chain(selected).for_each(|node| inbound.entry(node).or_default().push(pod));
+            for node in pod.heading_to.iter().chain(self.volumes.selected_nodes(pod)) {
+                inbound.entry(node.clone()).or_default().push(pod.clone());
+            }
         }
         inbound
+    }
+
+    /// Only an empty node's removal can take it, whatever its pool's timers say.
+    fn is_abandoned(&self, member: &Member<'_>) -> bool {
+        member.claim.is_some_and(|claim| {
+            self.term.commands.abandoned.contains(&claim.meta.name) && !claim.conditions.is_true(INITIALIZED)
+        })
     }
 
     pub(super) fn is_paused(&self) -> bool {
@@ -66,14 +76,14 @@ impl Ledger {
     /// By pool, with the claims in `except` not counted as unavailable.
     pub(super) fn headcounts(&self, except: &BTreeSet<Symbol>) -> BTreeMap<Symbol, Headcount> {
         let mut counts = BTreeMap::<Symbol, Headcount>::new();
-        for member in self.own_members().filter(|member| member.is_initialized()) {
+        for member in self.own_members().filter(|member| member.is_initialized() || self.is_held(&member.id)) {
             let Some((claim, pool)) = member.claim.zip(member.pool()) else { continue };
             if !claim.conditions.is_true(INSTANCE_TERMINATING) {
                 let held = self.is_held(&member.id) && guard("budget-counts-grants");
                 let down =
                     held || member.is_leaving() || member.is_marked() || member.node.is_some_and(|node| !node.ready);
                 let count = counts.entry(pool.clone()).or_default();
-                count.nodes += 1;
+                count.nodes += usize::from(member.is_initialized());
                 count.unavailable += usize::from(down && !except.contains(&claim.meta.name));
             }
         }
@@ -98,6 +108,7 @@ impl Ledger {
                 Err(Blocker::NotDrifted)
             }
             DisruptionReason::Drifted => Ok(()),
+            DisruptionReason::Empty if self.is_abandoned(member) => Ok(()),
             _ if pool.consolidate_after.is_none() => Err(Blocker::Never),
             DisruptionReason::Underutilized if pool.policy == ConsolidationPolicy::WhenEmpty => Err(Blocker::Never),
             _ => Ok(()),
@@ -105,6 +116,9 @@ impl Ledger {
     }
 
     pub(super) fn check_quiet(&self, member: &Member<'_>, now: Timestamp) -> Result<(), Blocker> {
+        if self.is_abandoned(member) {
+            return Ok(());
+        }
         let quiet_at = self.consolidatable_at(member).ok_or(Blocker::Never)?;
         if now < quiet_at { Err(Blocker::TooSoon(quiet_at)) } else { Ok(()) }
     }
@@ -114,11 +128,11 @@ impl Ledger {
         &self,
         member: &Member<'_>,
         reason: DisruptionReason,
-        inbound: &BTreeMap<&Symbol, Vec<&Arc<Pod>>>,
+        inbound: &Inbound,
         now: Timestamp,
     ) -> Result<(), Blocker> {
         let (claim, node) = member.claim.zip(member.node).ok_or(Blocker::NotEligible)?;
-        if !claim.conditions.is_true(INITIALIZED) {
+        if !claim.conditions.is_true(INITIALIZED) && !(reason == DisruptionReason::Empty && self.is_abandoned(member)) {
             return Err(Blocker::NotEligible);
         }
         if member.is_leaving() || member.is_marked() || self.is_held(&member.id) {

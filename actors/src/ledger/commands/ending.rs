@@ -8,6 +8,7 @@ use tenon_planner::HostId;
 
 use super::{Blocker, Bulletin, Command, Grant, Setback};
 use crate::clock::Backoff;
+use crate::eviction::Eviction;
 use crate::ledger::{Intent, Ledger};
 
 const BETWEEN_IDLE_ROUNDS: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
@@ -18,49 +19,59 @@ const MOST_FAILURES: u32 = 3;
 #[derive(Debug)]
 pub enum RoundOutcome {
     Passed,
-    /// `any` is also true of an eviction whose reply was lost.
-    Evicted {
-        any: bool,
-        refused: bool,
-    },
+    Evicted(Vec<Eviction>),
     Failed(String),
+}
+
+impl Command {
+    fn hasten(&mut self, now: Timestamp) {
+        if self.failed_reads == 0 && self.failed_commits == 0 {
+            self.idle_rounds = self.idle_rounds.min(2);
+            self.next_round = self.next_round.map(|time| time.min(after(now, BETWEEN_IDLE_ROUNDS.wait(1))));
+        }
+    }
 }
 
 impl Ledger {
     pub fn end_round(&mut self, grant: Grant, outcome: RoundOutcome, now: Timestamp) {
         self.stir_commands();
         let Some(command) = self.term.commands.open.get_mut(grant.command()) else { return };
-        match outcome {
-            RoundOutcome::Failed(error) => return self.note_failure(grant.command(), error, now),
-            RoundOutcome::Evicted { any, refused } => {
-                command.effective_rounds = command.effective_rounds.saturating_sub(u32::from(!any));
-                (command.was_refused, command.failures) = (refused, 0);
-                if any {
-                    command.idle_rounds = 0;
+        let evictions = match outcome {
+            RoundOutcome::Failed(error) => {
+                command.next_round = Some(after(now, AFTER_FAILED_ROUND.wait(command.failed_reads)));
+                command.failed_reads = command.failed_reads.saturating_add(1);
+                if command.failed_reads >= MOST_FAILURES && !command.has_begun() {
+                    self.abort(grant.command(), Blocker::Unverified(error), now);
                 }
+                return;
             }
-            RoundOutcome::Passed => {}
+            RoundOutcome::Evicted(evictions) => evictions,
+            RoundOutcome::Passed => Vec::new(),
+        };
+        if !evictions.is_empty() {
+            let [done, refused, unknown] =
+                [Eviction::Done, Eviction::Refused, Eviction::Unknown].map(|kind| evictions.contains(&kind));
+            command.effective_rounds = command.effective_rounds.saturating_sub(u32::from(!done && !unknown));
+            command.was_refused = refused || unknown;
+            command.idle_rounds = if done { 0 } else { command.idle_rounds };
         }
         command.next_round = Some(after(now, BETWEEN_IDLE_ROUNDS.wait(command.idle_rounds)));
-        command.idle_rounds = command.idle_rounds.saturating_add(1);
-    }
-
-    fn note_failure(&mut self, id: &Symbol, error: String, now: Timestamp) {
-        let Some(command) = self.term.commands.open.get_mut(id) else { return };
-        command.next_round = Some(after(now, AFTER_FAILED_ROUND.wait(command.failures)));
-        command.failures = command.failures.saturating_add(1);
-        if command.failures >= MOST_FAILURES && !command.has_begun() {
-            self.abort(id, Blocker::Unverified(error), now);
-        }
+        (command.idle_rounds, command.failed_reads) = (command.idle_rounds.saturating_add(1), 0);
     }
 
     /// A pod of the node has gone, so the next round may have something to do.
     pub(in crate::ledger) fn hasten_round(&mut self, claim: &Symbol, now: Timestamp) {
-        let Some(held) = self.term.commands.holds.get(claim) else { return };
-        if let Some(command) = self.term.commands.open.get_mut(held.command()).filter(|command| command.failures == 0) {
-            command.idle_rounds = command.idle_rounds.min(2);
-            command.next_round = command.next_round.map(|time| time.min(after(now, BETWEEN_IDLE_ROUNDS.wait(1))));
-        }
+        let held = self.term.commands.holds.get(claim);
+        held.and_then(|held| self.term.commands.open.get_mut(held.command()))
+            .into_iter()
+            .for_each(|command| command.hasten(now));
+    }
+
+    /// A PodDisruptionBudget there allows more than it did.
+    pub(in crate::ledger) fn hasten_rounds_in(&mut self, namespace: &Symbol, now: Timestamp) {
+        let is_there =
+            |command: &&mut Command| command.routes.values().any(|(_, pod)| pod.needs.namespace == *namespace);
+        self.term.commands.open.values_mut().filter(is_there).for_each(|command| command.hasten(now));
     }
 
     /// The lifecycle has tried a commit, or has lifted the taint of an aborted command.
@@ -72,15 +83,15 @@ impl Ledger {
         }
         self.stir();
         self.tell_lifecycle(HostId::Claim(claim.clone()));
-        let Some(command) = self.term.commands.open.get(id) else {
+        let Some(command) = self.term.commands.open.get_mut(id) else {
             return drop(self.term.commands.holds.remove(claim));
         };
         // It may yet land. If so it was right when it was judged, and any later write to the Node makes it fail.
         self.term.commands.holds.insert(claim.clone(), Intent::Fence(command.record.clone()));
-        let is_out = command.next_round.is_none();
-        self.note_failure(id, "its commit was not stored".to_owned(), now);
-        if let Some(command) = self.term.commands.open.get_mut(id).filter(|_| is_out) {
-            command.next_round = None;
+        command.next_round = command.next_round.map(|_| after(now, AFTER_FAILED_ROUND.wait(command.failed_commits)));
+        command.failed_commits = command.failed_commits.saturating_add(1);
+        if command.failed_commits >= MOST_FAILURES && !command.has_begun() {
+            self.abort(id, Blocker::Unverified("its commit was not stored".to_owned()), now);
         }
     }
 
@@ -118,6 +129,10 @@ impl Ledger {
                 self.term.commands.holds.insert(claim.clone(), Intent::Abort(id.clone()));
             }
             self.tell_lifecycle(HostId::Claim(claim));
+        }
+        if cause == Blocker::TimedOut {
+            let stored = command.record.replacements.iter().filter(|name| self.claims.get(name).is_some());
+            self.term.commands.abandoned.extend(stored.cloned());
         }
         self.close(&command);
         let targets = command.claims.iter().filter_map(|claim| self.target(claim)).collect();

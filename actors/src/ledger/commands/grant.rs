@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_model::{DisruptionReason, Pod, Pool, Symbol, Uid, after, whole_seconds};
+use tenon_model::{DisruptionReason, Pod, Pool, Resources, Symbol, Uid, after, whole_seconds};
 use tenon_planner::{HostId, Move, PodRef};
 
-use super::eligibility::Headcount;
+use super::eligibility::{Headcount, Inbound};
 use super::{Blocker, Command, MOST_COMMANDS, Target};
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
 use crate::ledger::{ClaimOrder, Intent, Ledger, Refusal};
 
 const FENCE_TIMEOUT: Duration = Duration::from_secs(60);
-const DRAIN_BEGINS_WITHIN: Duration = Duration::from_secs(15 * 60);
+pub(super) const DRAIN_BEGINS_WITHIN: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -29,6 +29,12 @@ pub struct Granted {
     pub command: Symbol,
     pub targets: Vec<Target>,
     pub replacements: Vec<Arc<ClaimOrder>>,
+}
+
+/// By pool. Counted once for all the moves of a request.
+struct Tallies {
+    headcounts: BTreeMap<Symbol, Headcount>,
+    usage: BTreeMap<Symbol, Resources>,
 }
 
 type Moving = BTreeMap<Uid, Arc<Pod>>;
@@ -53,7 +59,8 @@ impl Command {
             was_refused: false,
             next_round: Some(now),
             idle_rounds: 0,
-            failures: 0,
+            failed_reads: 0,
+            failed_commits: 0,
         }
     }
 }
@@ -61,19 +68,21 @@ impl Command {
 impl Ledger {
     /// Checks each move against the present. From here on a granted node takes no nomination, and the lifecycle taints it.
     pub fn request(&mut self, request: &Request, now: Timestamp) -> Vec<Result<Granted, Blocker>> {
-        let mut headcounts = self.headcounts(&BTreeSet::new());
-        request.moves.iter().map(|wanted| self.grant(wanted, &request.pools, &mut headcounts, now)).collect()
+        let mut tallies = Tallies { headcounts: self.headcounts(&BTreeSet::new()), usage: self.usage() };
+        let inbound = self.inbound();
+        request.moves.iter().map(|wanted| self.grant(wanted, &request.pools, &inbound, &mut tallies, now)).collect()
     }
 
     fn grant(
         &mut self,
         wanted: &Move,
         planned_with: &[Arc<Pool>],
-        headcounts: &mut BTreeMap<Symbol, Headcount>,
+        inbound: &Inbound,
+        tallies: &mut Tallies,
         now: Timestamp,
     ) -> Result<Granted, Blocker> {
-        let mut counts = headcounts.clone();
-        let (targets, moving) = self.check_nodes(wanted, &mut counts, now)?;
+        let mut counts = tallies.headcounts.clone();
+        let (targets, moving) = self.check_nodes(wanted, inbound, &mut counts, now)?;
         for placement in &wanted.plan.placements {
             if wanted.hosts.contains(&placement.host) {
                 return Err(Refusal::HostClosed(placement.host.clone()).into());
@@ -81,9 +90,10 @@ impl Ledger {
             self.check_room(&placement.host, &still_there(&placement.pods, &moving), now)?;
         }
         let planned = wanted.plan.claims.iter().map(|claim| (claim, still_there(&claim.pods, &moving)));
-        let claims = self.check_claims(planned.collect(), planned_with, &wanted.hosts)?;
+        let claims =
+            self.check_claims(planned.collect(), planned_with, self.usage_without(&tallies.usage, &wanted.hosts))?;
 
-        *headcounts = counts;
+        tallies.headcounts = counts;
         let id = Symbol::from(self.random_suffix(12));
         let mut routes: Vec<_> = wanted
             .plan
@@ -93,6 +103,7 @@ impl Ledger {
             .collect();
         let mut replacements = Vec::new();
         for (pool, planned, pods) in claims {
+            *tallies.usage.entry(planned.pool.clone()).or_default() += &planned.reserved;
             let order = self.reserve(pool, planned, Some(wanted.reason));
             routes.push((HostId::Claim(order.name.clone()), pods));
             replacements.push(order);
@@ -107,6 +118,7 @@ impl Ledger {
             replacements: replacements.iter().map(|order| order.name.clone()).collect(),
             deadline: whole_seconds(after(now, DRAIN_BEGINS_WITHIN)),
             draining_since: None,
+            returned: Vec::new(),
         };
         if !guard("record-before-launch") {
             record.replacements.iter().for_each(|name| self.release_order(name, now));
@@ -133,10 +145,22 @@ impl Ledger {
         }
     }
 
+    /// A node does not count against the limits that its own replacement must keep.
+    fn usage_without(&self, usage: &BTreeMap<Symbol, Resources>, replaced: &[HostId]) -> BTreeMap<Symbol, Resources> {
+        let mut usage = usage.clone();
+        for member in replaced.iter().filter_map(|host| self.member(host)) {
+            if let Some(in_use) = member.pool().and_then(|pool| usage.get_mut(pool)) {
+                *in_use -= &self.footprint(&member);
+            }
+        }
+        usage
+    }
+
     /// Takes their slots from `counts`, and returns them with the pods that need room.
     fn check_nodes(
         &self,
         wanted: &Move,
+        inbound: &Inbound,
         counts: &mut BTreeMap<Symbol, Headcount>,
         now: Timestamp,
     ) -> Result<(Vec<Target>, Moving), Blocker> {
@@ -146,10 +170,10 @@ impl Ledger {
         if self.term.commands.open.len() >= MOST_COMMANDS {
             return Err(Blocker::Busy);
         }
-        let (inbound, mut targets, mut moving) = (self.inbound(), Vec::new(), Moving::new());
+        let (mut targets, mut moving) = (Vec::new(), Moving::new());
         for host in &wanted.hosts {
             let member = self.member(host).ok_or(Blocker::NotEligible)?;
-            self.check_candidate(&member, wanted.reason, &inbound, now)?;
+            self.check_candidate(&member, wanted.reason, inbound, now)?;
             self.check_pins(&member, wanted.reason)?;
             let pool = self.valid_pool(&member)?;
             let count = counts.entry(pool.meta.name.clone()).or_default();

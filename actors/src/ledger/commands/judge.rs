@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{DisruptionReason, Pin, Pod, PodBudget, Symbol, Uid, Version, after, whole_seconds};
-use tenon_planner::{HostId, Plan, Snapshot};
+use tenon_planner::{HostId, Plan, PodRef, Snapshot};
 
 use super::eligibility::{outwaits_pods, unprotected};
 use super::{Blocker, Command, Grant, Target, VERDICT_LIFETIME};
@@ -59,8 +59,9 @@ impl Sighting<'_> {
     /// Whether the claim's `terminationGracePeriod` now needs the powers of the forced path.
     fn is_overdue(&self, command: &Command, budgets: &[PodBudget], now: Timestamp) -> bool {
         let Some(period) = self.target.claim.termination_grace_period else { return false };
-        let is_blocked =
-            self.pods.iter().any(|pod| pod.is_protected(now)) || self.pins(budgets).any(|(_, pin)| pin.is_lasting());
+        let is_blocked = self.pods.iter().any(|pod| pod.is_protected(now))
+            || self.pins(budgets).any(|(_, pin)| pin.is_lasting())
+            || (command.was_refused && !command.has_begun());
         let refused = self.moving().filter(|_| command.was_refused);
         let stops_by = after(now, Duration::from_secs(refused.map(|pod| pod.grace_seconds).max().unwrap_or(0).into()));
         let is_late =
@@ -112,7 +113,7 @@ impl Ledger {
         if !command.has_begun() && !self.may_begin(command, &nodes, found, now)? {
             return Ok(Verdict::Pass);
         }
-        if (!command.has_begun() || !command.is_routed) && guard("rehearse") {
+        if !command.has_begun() && guard("rehearse") {
             let needs_room = command.record.reason != DisruptionReason::Empty;
             let moving: Vec<_> = nodes.iter().flat_map(Sighting::moving).filter(|_| needs_room).cloned().collect();
             let unmoved = Plan::default();
@@ -126,7 +127,7 @@ impl Ledger {
         Ok(self.proceed(id, &nodes, found, now))
     }
 
-    /// `false` while a PodDisruptionBudget may yet recover.
+    /// `false` while a PodDisruptionBudget may yet recover, or a budget slot come free for a replacement that is paid for.
     fn may_begin(
         &self,
         command: &Command,
@@ -134,13 +135,22 @@ impl Ledger {
         found: &Findings,
         now: Timestamp,
     ) -> Result<bool, Blocker> {
-        let (reason, mut counts) = (command.record.reason, self.headcounts(&command.claims));
+        // Those behind it in line do not count, or two that wait for one slot would each wait for the other.
+        let behind = self.term.commands.open.values().filter(|other| {
+            let is_fenced = |claim| matches!(self.term.commands.holds.get(claim), Some(Intent::Fence(record)) if record.phase == Phase::Fenced);
+            other.place_in_line() > command.place_in_line() && other.claims.iter().all(is_fenced)
+        });
+        let except = behind.chain([command]).flat_map(|command| &command.claims).cloned().collect();
+        let (reason, mut counts) = (command.record.reason, self.headcounts(&except));
         let mut may_begin = true;
         for node in nodes {
             let pool = node.target.claim.pool().and_then(|name| self.pools.get(name)).ok_or(Blocker::NotEligible)?;
             let count = counts.entry(pool.meta.name.clone()).or_default();
             if count.free_slots(pool, reason, now) == 0 && guard("budget-holds") {
-                return Err(Blocker::Budget);
+                if command.record.replacements.is_empty() {
+                    return Err(Blocker::Budget);
+                }
+                may_begin = false;
             }
             count.unavailable += 1;
             let pins = node.pins(&found.pod_budgets).filter(|_| !outwaits_pods(&node.target.claim, reason));
@@ -174,24 +184,18 @@ impl Ledger {
         if let Some((pod, cause)) = plan.unplaced.iter().find_map(|left| Some((left.pods.first()?, &left.reason))) {
             return Err(Blocker::Stranded(format!("{}/{}", pod.namespace, pod.name), cause.clone()));
         }
-        let Some(command) = self.term.commands.open.get_mut(grant.command()) else { return Ok(false) };
-        let earlier = std::mem::take(&mut command.routes);
+        let Some(command) = self.term.commands.open.get(grant.command()) else { return Ok(false) };
         let by_uid: BTreeMap<_, _> = moving.iter().map(|pod| (&pod.uid, pod)).collect();
-        let placed = plan.placements.iter().map(|placed| {
-            (
-                &placed.host,
-                placed.pods.iter().filter_map(|pod| by_uid.get(&pod.uid).copied().cloned()).collect::<Vec<_>>(),
-            )
-        });
-        let placed: Vec<_> = placed.collect();
+        let pods = |named: &[PodRef]| -> Vec<_> {
+            named.iter().filter_map(|pod| by_uid.get(&pod.uid).copied().cloned()).collect()
+        };
+        let placed: Vec<_> = plan.placements.iter().map(|placed| (&placed.host, pods(&placed.pods))).collect();
         // The snapshot is a moment old, and a new destination may have been promised since.
-        let is_new = |host: &HostId| !earlier.values().any(|(known, _)| known == host);
-        let has_room = placed.iter().all(|(host, pods)| !is_new(host) || self.check_room(host, pods, now).is_ok());
-        let Some(command) = self.term.commands.open.get_mut(grant.command()) else { return Ok(false) };
-        if !has_room {
-            command.routes = earlier;
+        let known = command.needed_hosts();
+        if placed.iter().any(|(host, pods)| !known.contains(host) && self.check_room(host, pods, now).is_err()) {
             return Ok(false);
         }
+        let Some(command) = self.term.commands.open.get_mut(grant.command()) else { return Ok(false) };
         let read: BTreeSet<_> = grant.destinations().iter().map(|holding| &holding.host).collect();
         let is_verified = placed.iter().all(|(host, _)| read.contains(host));
         for (host, pods) in placed {
@@ -202,7 +206,7 @@ impl Ledger {
     }
 
     fn proceed(&mut self, id: &Symbol, nodes: &[Sighting], found: &Findings, now: Timestamp) -> Verdict {
-        let inbound: BTreeSet<Symbol> = self.inbound().into_keys().cloned().collect();
+        let inbound = self.inbound();
         let Some(mut command) = self.term.commands.open.remove(id) else { return Verdict::Pass };
         let (mut evict, mut finished) = (Vec::new(), Vec::new());
         for node in nodes {
@@ -211,11 +215,12 @@ impl Ledger {
             let round = next_round(bound, last_wave, now);
             // A stale sign of a binding must not hold a drained node for ever.
             let awaits_binding = now < command.record.deadline
-                && (inbound.contains(&node.target.node.meta.name)
+                && (inbound.contains_key(&node.target.node.meta.name)
                     || node.pods.iter().any(|pod| pod.node.is_none() && pod.must_move()));
             let is_overdue = node.is_overdue(&command, &found.pod_budgets, now);
             if is_overdue || (round.remaining.is_empty() && !awaits_binding) {
-                finished.push(node);
+                let returned = node.moving().filter(|_| !is_overdue).map(|pod| pod.uid.clone());
+                finished.push((node, returned.collect()));
             } else {
                 evict.extend(round.evict.into_iter().cloned().map(Arc::new));
             }
@@ -228,11 +233,9 @@ impl Ledger {
             self.open(command);
             return Verdict::Pass;
         }
-        for node in finished {
-            let (claim, record) = (
-                node.target.claim.meta.name.clone(),
-                CommandRecord { phase: Phase::Committed, ..command.record.clone() },
-            );
+        for (node, returned) in finished {
+            let claim = node.target.claim.meta.name.clone();
+            let record = CommandRecord { phase: Phase::Committed, returned, ..command.record.clone() };
             let intent =
                 Intent::Commit { record, version: node.version, deadline: after(found.began, VERDICT_LIFETIME) };
             self.term.commands.holds.insert(claim.clone(), intent);

@@ -63,12 +63,19 @@ struct Command {
     /// `None` while its grant is out.
     next_round: Option<Timestamp>,
     idle_rounds: u32,
-    failures: u32,
+    /// In a row.
+    failed_reads: u32,
+    failed_commits: u32,
 }
 
 impl Command {
     fn has_begun(&self) -> bool {
         self.effective_rounds > 0
+    }
+
+    /// Earlier grants come first.
+    fn place_in_line(&self) -> (Timestamp, &Symbol) {
+        (self.record.deadline, &self.record.id)
     }
 
     /// The hosts that its pods still count on.
@@ -99,6 +106,8 @@ pub(super) struct Commands {
     /// What the lifecycle is to write, by claim. A hold outlasts an aborted command until its taint is lifted.
     pub holds: BTreeMap<Symbol, Intent>,
     setbacks: BTreeMap<Symbol, Setback>,
+    /// Replacements that had not initialized when their command timed out. Nothing else would ever remove them.
+    abandoned: BTreeSet<Symbol>,
     bulletins: Vec<Bulletin>,
 }
 
@@ -124,6 +133,15 @@ impl Commands {
         arrivals
     }
 
+    pub fn arrivals_at<'a>(&'a self, host: &'a HostId) -> impl Iterator<Item = &'a Arc<Pod>> {
+        let routes = self
+            .open
+            .values()
+            .filter(|command| command.destinations.contains(host))
+            .flat_map(|command| command.routes.values());
+        routes.filter(move |(to, _)| to == host).map(|(_, pod)| pod)
+    }
+
     /// Replacements whose pods are not known yet, and whose room is therefore not to be given away.
     pub fn spoken_for(&self) -> BTreeSet<&HostId> {
         self.open.values().filter(|command| !command.is_routed).flat_map(|command| &command.destinations).collect()
@@ -138,6 +156,12 @@ impl Commands {
         if self.setbacks.get(claim).is_some_and(|setback| setback.ends_with_pod_event) {
             self.setbacks.remove(claim);
         }
+    }
+
+    pub fn forget_claim(&mut self, claim: &Symbol) {
+        self.holds.remove(claim);
+        self.abandoned.remove(claim);
+        self.forget_setback(claim);
     }
 
     pub fn forget_setback(&mut self, claim: &Symbol) {

@@ -1,6 +1,6 @@
 //! Holding open commands to what the watches say, and handing each out when a round is due.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use tenon_model::condition_types::INITIALIZED;
 use tenon_model::{DisruptionReason, Node, Pod, Symbol, after};
 use tenon_planner::HostId;
 
-use super::eligibility::{outwaits_pods, unprotected};
+use super::eligibility::{Inbound, outwaits_pods, unprotected};
 use super::{Blocker, Command, Target};
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
@@ -112,12 +112,7 @@ impl Ledger {
     }
 
     /// What must hold from the grant to the commit, as far as the ledger has seen.
-    pub(super) fn check_command(
-        &self,
-        command: &Command,
-        inbound: &BTreeMap<&Symbol, Vec<&Arc<Pod>>>,
-        now: Timestamp,
-    ) -> Result<(), Blocker> {
+    pub(super) fn check_command(&self, command: &Command, inbound: &Inbound, now: Timestamp) -> Result<(), Blocker> {
         let reason = command.record.reason;
         for claim in &command.claims {
             let member = self
@@ -131,7 +126,7 @@ impl Ledger {
             if node.do_not_disrupt && guard("node-veto-aborts") {
                 return Err(Blocker::Protected);
             }
-            for pod in self.pods_on(&member).chain(inbound.get(&node.meta.name).into_iter().flatten().copied()) {
+            for pod in self.pods_on(&member).chain(inbound.get(&node.meta.name).into_iter().flatten()) {
                 if !outwaits_pods(claim, reason) {
                     unprotected(pod, now)?;
                 }
@@ -206,13 +201,14 @@ impl Ledger {
         }
         let command = self.term.commands.open.get(id)?;
         let settled_at = if guard("settle") { after(command.fenced_at?, self.settle) } else { now };
-        let due =
-            command.next_round.filter(|_| self.are_destinations_ready(command, now) || !guard("await-destinations"));
-        let Some(due) = due.map(|time| time.max(settled_at)) else { return deadline.filter(|time| now < *time) };
+        let Some(due) = command.next_round.map(|time| time.max(settled_at)) else { return deadline };
         if now < due {
             return Some(due);
         }
-        let to_read = if command.has_begun() && command.is_routed { BTreeSet::new() } else { command.needed_hosts() };
+        if !self.are_destinations_ready(command, now) && guard("await-destinations") {
+            return deadline;
+        }
+        let to_read = if command.has_begun() { BTreeSet::new() } else { command.needed_hosts() };
         let grant = Grant {
             command: id.clone(),
             targets: command.claims.iter().filter_map(|claim| self.target(claim)).collect(),

@@ -1,6 +1,7 @@
 //! What could be disrupted now, for the disruption actor to choose from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,8 +13,9 @@ use super::{Blocker, MOST_COMMANDS, Target};
 use crate::ledger::Ledger;
 use crate::ledger::hosts::Member;
 
-/// Each costs a plan over the whole cluster.
-const MOST_CANDIDATES: usize = 100;
+/// Each candidate costs a plan over the whole cluster, so a search of a large one takes fewer.
+const CANDIDATES: RangeInclusive<usize> = 20..=100;
+const PODS_PLANNED_OVER: usize = 1_000_000;
 const REASONS: [DisruptionReason; 3] =
     [DisruptionReason::Empty, DisruptionReason::Drifted, DisruptionReason::Underutilized];
 
@@ -23,6 +25,8 @@ pub(crate) struct Survey {
     pub empty: Vec<Symbol>,
     /// Some other node may go, if a plan can be found for its pods.
     pub is_worth_a_search: bool,
+    /// How many of those are drifted.
+    pub drifted: usize,
     /// Pools with a node that only the budget or the pause keeps.
     pub held_up: BTreeMap<Symbol, (Arc<Pool>, Blocker)>,
     /// Nodes that a user's annotation keeps.
@@ -91,7 +95,10 @@ impl Ledger {
                         survey.empty.push(claim.meta.name.clone());
                     }
                 }
-                (Ok(()), Some(_)) => survey.is_worth_a_search = true,
+                (Ok(()), Some(_)) => {
+                    survey.is_worth_a_search = true;
+                    survey.drifted += usize::from(reason == DisruptionReason::Drifted);
+                }
             }
         }
         survey
@@ -127,8 +134,10 @@ impl Ledger {
             }
         }
         ranked.sort_by_key(|(rank, ..)| *rank);
-        let (is_last, mut examined) = (ranked.len() <= MOST_CANDIDATES, BTreeMap::new());
-        for (_, member, drifted_since, is_underused) in ranked.into_iter().take(MOST_CANDIDATES) {
+        let pods: usize = self.bound.values().map(|pods| pods.len()).sum();
+        let most = (PODS_PLANNED_OVER / pods.max(1)).clamp(*CANDIDATES.start(), *CANDIDATES.end());
+        let (is_last, mut examined) = (ranked.len() <= most, BTreeMap::new());
+        for (_, member, drifted_since, is_underused) in ranked.into_iter().take(most) {
             let target = Target { claim: member.claim?.clone(), node: member.node?.clone() };
             let blocker =
                 self.candidate(&member, drifted_since, is_underused).map(|found| prospects.candidates.push(found));
