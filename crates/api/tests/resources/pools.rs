@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tenon_api::read_pool;
-use tenon_model::{Allowance, Budget, DisruptionReason, Effect, Labels, Pool, Taint, ValueSet, keys};
+use tenon_model::{Allowance, Budget, DisruptionReason, Effect, Labels, Pool, Taint, ValueSet, Window, keys};
 
 use crate::{patched, yaml};
 
@@ -50,8 +50,9 @@ fn every_field_reaches_the_model() {
     assert_eq!((pool.expire_after.unwrap(), pool.termination_grace_period.unwrap()), ("90m".into(), "3600s".into()));
     assert_eq!(pool.limits.0, [("cpu".into(), 100_000), ("memory".into(), 1024), ("nodes".into(), 0)].into());
     assert_eq!(pool.consolidate_after, Some(Duration::from_secs(90)));
-    let scheduled = Budget { allowance: Allowance::Nodes(0), reasons: Vec::new() };
-    let empty = Budget { allowance: Allowance::Percent(20), reasons: vec![DisruptionReason::Empty] };
+    let window = Window::new("@daily", Duration::from_secs(3600)).ok();
+    let scheduled = Budget { allowance: Allowance::Nodes(0), reasons: Vec::new(), window };
+    let empty = Budget { allowance: Allowance::Percent(20), reasons: vec![DisruptionReason::Empty], window: None };
     assert_eq!(pool.budgets, [empty, scheduled]);
     assert!(pool.conditions.is_true("Ready"));
     assert_eq!((pool.reported_resources.cpu, pool.reported_resources.get(keys::NODES)), (1500, 2));
@@ -62,7 +63,7 @@ fn every_field_reaches_the_model() {
 fn consolidation_starts_at_once_unless_it_is_never() {
     let plain = pool("", "{}");
     assert_eq!(plain.consolidate_after, Some(Duration::ZERO));
-    assert_eq!(plain.budgets, [Budget { allowance: Allowance::Percent(10), reasons: Vec::new() }]);
+    assert_eq!(plain.budgets, [Budget { allowance: Allowance::Percent(10), reasons: Vec::new(), window: None }]);
     let never = pool("spec.disruption", "consolidateAfter: Never");
     assert_eq!((never.consolidate_after, never.problem), (None, None));
 }

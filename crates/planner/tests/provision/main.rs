@@ -2,6 +2,7 @@
 
 mod checker;
 mod choosing;
+mod consolidating;
 mod fixtures;
 mod hosts;
 mod random;

@@ -16,7 +16,7 @@ impl ApiServer {
             match budgets.as_slice() {
                 [] => {}
                 [budget] => self.charge(budget, &pod)?,
-                _ => return Err(ClusterError::Unavailable("the pod has more than one disruption budget".into())),
+                _ => return Err(ClusterError::Unavailable("the pod has more than one PodDisruptionBudget".into())),
             }
         }
         self.delete_object(&self.checked(key, preconditions)?, None)

@@ -56,22 +56,22 @@ fn at_every_write(fault: Fault, crash: bool) {
 }
 
 #[test]
-fn any_one_failed_write_costs_neither_a_second_instance_nor_a_leak() {
+fn r16_any_one_failed_write_costs_neither_a_second_instance_nor_a_leak() {
     at_every_write(Fault::Fail, false);
 }
 
 #[test]
-fn any_one_lost_reply_costs_neither_a_second_instance_nor_a_leak() {
+fn r16_any_one_lost_reply_costs_neither_a_second_instance_nor_a_leak() {
     at_every_write(Fault::LoseReply, false);
 }
 
 #[test]
-fn a_crash_after_any_write_costs_neither_a_second_instance_nor_a_leak() {
+fn r16_a_crash_after_any_write_costs_neither_a_second_instance_nor_a_leak() {
     at_every_write(Fault::DelayReply(seconds(60)), true);
 }
 
 #[test]
-fn a_claim_deleted_during_a_launch_with_no_answer_leaks_no_instance() {
+fn r17_a_claim_deleted_during_a_launch_with_no_answer_leaks_no_instance() {
     let mut world = World::new([pool(json!({})), web(1)]);
     world.intercept(|call| (call.verb == Verb::CreateFleet).then_some(Fault::LoseReply));
     world.until(30, "a launch", |world| !world.instances().is_empty());
@@ -82,7 +82,7 @@ fn a_claim_deleted_during_a_launch_with_no_answer_leaks_no_instance() {
 }
 
 #[test]
-fn a_node_stays_closed_until_its_provider_id_is_stored() {
+fn r20_a_node_stays_closed_until_its_provider_id_is_stored() {
     let mut world = World::new([pool(json!({})), web(1)]);
     world.intercept(|call| {
         (call.verb == Verb::PatchStatus && call.kind == Some(Kind::NODE_CLAIM)).then_some(Fault::Fail)

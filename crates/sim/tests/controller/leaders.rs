@@ -52,7 +52,7 @@ fn a_leader_that_is_stopped_hands_over_at_once() {
 }
 
 #[test]
-fn a_leader_that_cannot_renew_stops_acting_and_can_lead_again() {
+fn r21_a_leader_that_cannot_renew_stops_acting_and_can_lead_again() {
     let (mut world, standby) = two_replicas();
     let leader = world.replica;
     let cut_off = move |call: &tenon_sim::Call<'_>| {
@@ -72,7 +72,7 @@ fn a_leader_that_cannot_renew_stops_acting_and_can_lead_again() {
 }
 
 #[test]
-fn a_standby_with_a_lagging_watch_does_not_launch_what_the_last_leader_did() {
+fn r15_a_standby_with_a_lagging_watch_does_not_launch_what_the_last_leader_did() {
     let (mut world, _) = two_replicas();
     world.stall_watches(Kind::NODE_CLAIM);
     world.scale_web(2);

@@ -4,12 +4,16 @@
 
 mod class_drift;
 mod collection;
+mod commands;
+mod consolidation;
 mod drains;
+mod drift;
 mod faults;
 mod interruptions;
 mod late_items;
 mod leaders;
 mod provisioning;
+mod recovery;
 mod removals;
 mod small_world;
 mod standby;

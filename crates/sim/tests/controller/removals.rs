@@ -10,11 +10,6 @@ use tokio::time::Instant;
 
 use crate::world::*;
 
-fn writes_node(call: &Call<'_>, phase: &str) -> bool {
-    let record = call.body["metadata"]["annotations"][keys::COMMAND_RECORD].as_str();
-    call.kind == Some(Kind::NODE) && record.is_some_and(|record| record.contains(phase))
-}
-
 /// Empties the only node, and runs `act` once, just before the write that takes it to `phase` arrives.
 fn emptied_with(phase: &'static str, act: impl FnOnce(&ApiServer, &str) + Send + 'static) -> World {
     let world = World::with_nodes(1, json!({}));
@@ -67,12 +62,13 @@ fn consolidate_after_keeps_running_across_a_restart() {
 
 #[test]
 fn a_pool_can_keep_its_empty_nodes() {
-    let scheduled = json!({"nodes": "0", "schedule": "0 9 * * *", "duration": "1h"});
+    let scheduled = json!({"nodes": "0", "schedule": "@daily", "duration": "2h"});
     for disruption in [
         json!({"consolidateAfter": "Never"}),
         json!({"budgets": [{"nodes": "0"}]}),
         json!({"budgets": [{"nodes": "100%"}, {"nodes": "0", "reasons": ["Empty"]}]}),
         json!({"budgets": [scheduled]}),
+        json!({"budgets": [{"nodes": "100%", "schedule": "61 * * * *", "duration": "1h"}]}),
     ] {
         let mut world = World::with_nodes(1, json!({"disruption": disruption}));
         world.intercept(|call| {
@@ -86,7 +82,7 @@ fn a_pool_can_keep_its_empty_nodes() {
 }
 
 #[test]
-fn no_more_nodes_go_at_once_than_the_budget_allows() {
+fn r07_no_more_nodes_go_at_once_than_the_budget_allows() {
     let mut world = World::with_nodes(7, json!({"disruption": {"budgets": [{"nodes": "2"}]}}));
     world.scale_web(0);
     let most = std::cell::Cell::new(0);
@@ -103,7 +99,7 @@ fn no_more_nodes_go_at_once_than_the_budget_allows() {
 #[test]
 fn many_empty_nodes_all_go_at_the_first_try_through_a_rate_limited_client() {
     const NODES: u32 = 150;
-    let mut world = World::new([pool(json!({})), web(NODES)]);
+    let mut world = World::small(config(), [pool(json!({})), web(NODES)]);
     world.run_for(seconds(120));
     assert_eq!(world.running().len(), NODES as usize);
     let (mut free_at, mut fences) = (world.block_on(async { Instant::now() }), 0);
@@ -131,7 +127,7 @@ fn do_not_disrupt_on_a_node_keeps_it_until_it_is_taken_off() {
 }
 
 #[test]
-fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
+fn r01_a_pod_that_lands_just_before_the_taint_keeps_its_node() {
     let mut world = emptied_with("fenced", |api, node| drop(api.apply(protected_job(node)).unwrap()));
     world.run_for(seconds(600));
     assert_eq!(world.running().len(), 1);
@@ -139,7 +135,7 @@ fn a_pod_that_lands_just_before_the_taint_keeps_its_node() {
 }
 
 #[test]
-fn a_veto_that_comes_between_the_read_and_the_commit_wins() {
+fn r05_a_veto_that_comes_between_the_read_and_the_commit_wins() {
     let mut world =
         emptied_with("committed", |api, node| patch(api, &ObjectKey::global(Kind::NODE, node), &protection()));
     world.run_for(seconds(600));
@@ -147,7 +143,7 @@ fn a_veto_that_comes_between_the_read_and_the_commit_wins() {
 }
 
 #[test]
-fn a_protected_pod_that_lands_after_the_read_holds_the_instance() {
+fn r02_a_protected_pod_that_lands_after_the_read_holds_the_instance() {
     let mut world = emptied_with("committed", |api, node| drop(api.apply(protected_job(node)).unwrap()));
     world.stall_watches(Kind::NODE);
     world.run_for(seconds(600));
@@ -159,9 +155,10 @@ fn a_protected_pod_that_lands_after_the_read_holds_the_instance() {
 
 /// Each change is made while the watch that would show it is stalled, so only the consistent read can see it.
 #[test]
-fn any_change_of_mind_while_the_taint_settles_is_seen_by_the_consistent_read() {
+fn r04_any_change_of_mind_while_the_taint_settles_is_seen_by_the_consistent_read() {
     type Change = fn(&World);
-    let changes: [(Kind, Change); 6] = [
+    let changes: [(Kind, Change); 7] = [
+        (Kind::NAMESPACE, |world| world.pause(Some("true"))),
         (Kind::POD, |world| world.apply([protected_job(&world.only_node().meta.name)]).unwrap()),
         (Kind::POD, |world| world.apply([pod("plain", json!({"nodeName": world.only_node().meta.name}))]).unwrap()),
         (Kind::POD, |world| {
@@ -202,18 +199,18 @@ fn a_node_that_only_looks_empty_is_tried_less_and_less_often_and_goes_once_it_is
 }
 
 #[test]
-fn a_verdict_that_waited_too_long_is_not_committed() {
+fn r04_a_verdict_that_waited_too_long_is_not_committed() {
     let slow: [fn(&Call<'_>) -> bool; 2] = [|call| call.verb == Verb::List, |call| writes_node(call, "committed")];
     for is_slow in slow {
         let mut world = settling();
         world.intercept(move |call| is_slow(call).then_some(Fault::Delay(seconds(6))));
-        world.run_for(seconds(25));
+        world.run_for(seconds(30));
         world.assert_in_service();
     }
 }
 
 #[test]
-fn an_abort_keeps_its_budget_slot_while_its_taint_may_still_land() {
+fn r14_an_abort_keeps_its_budget_slot_while_its_taint_may_still_land() {
     let mut world = World::with_nodes(2, json!({"disruption": {"budgets": [{"nodes": "1"}]}}));
     let (api, mut first) = (world.api().clone(), true);
     world.intercept(move |call| {
@@ -228,7 +225,7 @@ fn an_abort_keeps_its_budget_slot_while_its_taint_may_still_land() {
 }
 
 #[test]
-fn a_node_that_cannot_be_verified_stays() {
+fn r04_a_node_that_cannot_be_verified_stays() {
     let mut world = settling();
     world.intercept(|call| (call.verb == Verb::List && call.kind == Some(Kind::POD)).then_some(Fault::Fail));
     world.run_for(seconds(15));
@@ -236,7 +233,7 @@ fn a_node_that_cannot_be_verified_stays() {
 }
 
 #[test]
-fn a_new_leader_lifts_a_taint_that_was_not_committed() {
+fn r15_a_new_leader_lifts_a_taint_that_was_not_committed() {
     let mut world = settling();
     let replica = world.replica;
     world.crash(replica);
@@ -244,4 +241,83 @@ fn a_new_leader_lifts_a_taint_that_was_not_committed() {
     world.restart(replica);
     world.run_for(seconds(5));
     world.assert_in_service();
+}
+
+#[test]
+fn r02_a_binding_that_was_under_way_at_the_taint_keeps_its_node() {
+    let mut world = settling();
+    world.apply([protected_job(&world.only_node().meta.name)]).unwrap();
+    world.run_for(seconds(10));
+    world.assert_in_service();
+}
+
+#[test]
+fn r02_a_node_stays_while_a_volume_is_made_for_a_pod_that_will_bind_there() {
+    let mut world = settling();
+    let selected = json!({"volume.kubernetes.io/selected-node": world.only_node().meta.name});
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data", "namespace": "default", "annotations": selected}, "spec": {"storageClassName": "slow"},
+    });
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    world
+        .apply([claim, pod("db", json!({"schedulingGates": [{"name": "example.com/slow"}], "volumes": volumes}))])
+        .unwrap();
+    world.run_for(seconds(300));
+    world.assert_in_service();
+
+    // The annotation outlives the binding, and says nothing about a later pod.
+    let key = ObjectKey::namespaced(Kind::VOLUME_CLAIM, "default", "data");
+    patch(world.api(), &key, &json!({"spec": {"volumeName": "made"}}));
+    world.until(120, "the termination", |world| world.alive().is_empty());
+}
+
+#[test]
+fn a_budget_with_a_schedule_applies_only_in_its_window() {
+    let freeze = json!({"nodes": "0", "schedule": "0 0 * * thu", "duration": "10m"});
+    let mut world = World::with_nodes(1, json!({"disruption": {"budgets": [freeze]}}));
+    world.scale_web(0);
+    world.until(700, "the taint", |world| world.tainted() == 1);
+    assert!((600..=616).contains(&world.elapsed().as_secs()), "{}", world.history());
+}
+
+#[test]
+fn a_schedule_that_cannot_be_read_is_named_in_an_event() {
+    let mut world = World::with_nodes(
+        1,
+        json!({"disruption": {"budgets": [{"nodes": "1", "schedule": "0 25 * * *", "duration": "1h"}]}}),
+    );
+    world.scale_web(0);
+    world.run_for(seconds(60));
+    assert!(world.events("DisruptionBlocked")[0].contains("spec.disruption.budgets[0].schedule"));
+}
+
+#[test]
+fn the_pause_keeps_every_node_until_it_is_lifted() {
+    let mut world = World::with_nodes(1, json!({}));
+    world.pause(Some("true"));
+    world.scale_web(0);
+    world.run_for(seconds(600));
+    world.assert_in_service();
+    assert!(world.events("DisruptionBlocked")[0].contains(keys::PAUSE));
+    world.pause(None);
+    world.until(10, "the termination", |world| world.alive().is_empty());
+}
+
+#[test]
+fn lifting_the_taint_by_hand_aborts_the_command() {
+    let mut world = settling();
+    patch(world.api(), &world.node_key(), &json!({"spec": {"taints": null}}));
+    world.run_for(seconds(20));
+    world.assert_in_service();
+}
+
+#[test]
+fn r14_a_taint_is_not_written_over_a_change_that_it_has_not_seen() {
+    let mut world = emptied_with("fenced", |api, node| {
+        let taints = json!([{"key": "example.com/audit", "effect": "NoSchedule"}]);
+        patch(api, &ObjectKey::global(Kind::NODE, node), &json!({"spec": {"taints": taints}}));
+    });
+    world.until(60, "the taint", |world| world.tainted() == 1);
+    assert!(world.only_node().has_taint("example.com/audit"));
 }

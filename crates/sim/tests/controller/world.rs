@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tenon_actors::Config;
 use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_model::{Node, Pod, keys};
-use tenon_sim::{ApiServer, Instance, Replica, Simulation};
+use tenon_sim::{ApiServer, Call, Instance, Replica, Simulation};
 
 pub const DEPLOYMENT: Kind = Kind::v1("apps", "Deployment", "deployments");
 pub const NODE_CLASS: Kind = Kind::v1("karpenter.k8s.aws", "EC2NodeClass", "ec2nodeclasses");
@@ -95,6 +95,30 @@ pub fn protection() -> Value {
     json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: "true"}}})
 }
 
+pub fn pod_budget(app: &str, most_unavailable: u32) -> Value {
+    json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app, "namespace": "default"},
+        "spec": {"maxUnavailable": most_unavailable, "selector": {"matchLabels": {"app": app}}},
+    })
+}
+
+/// The StatefulSet `db`, whose pods each have a volume, and its storage class.
+pub fn database(replicas: u32) -> [Value; 2] {
+    let mut set = merged(deployment("db", replicas, json!({})), "", &json!({"kind": "StatefulSet"}));
+    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": {"storageClassName": "ebs"}}]);
+    let class = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "ebs"},
+        "provisioner": "ebs.csi.aws.com", "volumeBindingMode": "WaitForFirstConsumer",
+    });
+    [class, set]
+}
+
+/// Whether the call takes a Node's command to this phase.
+pub fn writes_node(call: &Call<'_>, phase: &str) -> bool {
+    let record = call.body["metadata"]["annotations"][keys::COMMAND_RECORD].as_str();
+    call.kind == Some(Kind::NODE) && record.is_some_and(|record| record.contains(&format!(r#""phase":"{phase}""#)))
+}
+
 pub fn pod_key(name: &str) -> ObjectKey {
     ObjectKey::namespaced(Kind::POD, "default", name)
 }
@@ -110,7 +134,25 @@ pub struct World {
 
 impl World {
     pub fn with_config(config: Config, objects: impl IntoIterator<Item = Value>) -> Self {
-        let mut sim = Simulation::new(1).unwrap();
+        Self::in_simulation(Simulation::new(1).unwrap(), config, objects)
+    }
+
+    /// With a few instance types only, which is several times faster.
+    pub fn small(config: Config, objects: impl IntoIterator<Item = Value>) -> Self {
+        let sim = Simulation::new(1).unwrap();
+        sim.narrow_catalogue(&["c5.large", "c5.xlarge", "c5.4xlarge", "m5.large", "m5.xlarge"]);
+        Self::in_simulation(sim, config, objects)
+    }
+
+    /// Until its workload pods run, and its nodes are initialized.
+    pub fn serving(objects: impl IntoIterator<Item = Value>, pods: usize) -> Self {
+        let mut world = Self::small(config(), objects);
+        world.await_running(pods);
+        world.run_for(seconds(15));
+        world
+    }
+
+    fn in_simulation(mut sim: Simulation, config: Config, objects: impl IntoIterator<Item = Value>) -> Self {
         sim.apply([node_class(json!({}))].into_iter().chain(objects)).unwrap();
         let replica = sim.start(config);
         Self { sim, replica }
@@ -122,10 +164,7 @@ impl World {
 
     /// `count` nodes in service, each under one pod of `web`.
     pub fn with_nodes(count: u32, pool_spec: Value) -> Self {
-        let mut world = Self::new([pool(pool_spec), web(count)]);
-        world.await_running(count as usize);
-        world.run_for(seconds(15));
-        world
+        Self::serving([pool(pool_spec), web(count)], count as usize)
     }
 
     /// Steps by a tenth of a second, for up to `limit` seconds.
@@ -152,6 +191,50 @@ impl World {
 
     pub fn history(&self) -> String {
         self.timeline().iter().map(|entry| format!("{:?} {} {}\n", entry.at, entry.subject, entry.message())).collect()
+    }
+
+    pub fn edit_pool(&self, spec: Value) {
+        patch(self.api(), &ObjectKey::global(Kind::NODE_POOL, "default"), &json!({"spec": spec}));
+    }
+
+    /// Gives the pool a label that its nodes lack.
+    pub fn drift(&self) {
+        self.edit_pool(json!({"template": {"metadata": {"labels": {"release": "2"}}}}));
+    }
+
+    pub fn pause(&self, value: Option<&str>) {
+        let system = ObjectKey::global(Kind::NAMESPACE, "kube-system");
+        patch(self.api(), &system, &json!({"metadata": {"annotations": {keys::PAUSE: value}}}));
+    }
+
+    pub fn restart_leader(&mut self) {
+        let replica = self.replica;
+        self.restart(replica);
+    }
+
+    /// The Node of the first instance that was launched, while there is one.
+    pub fn first_node(&self) -> Option<Node> {
+        let name = self.instances()[0].node_name.clone();
+        self.nodes().into_iter().find(|node| node.meta.name == name.as_str())
+    }
+
+    pub fn first_node_key(&self) -> ObjectKey {
+        ObjectKey::global(Kind::NODE, self.instances()[0].node_name.as_str())
+    }
+
+    pub fn evictions(&self) -> usize {
+        self.events("Evicted").len()
+    }
+
+    #[track_caller]
+    pub fn assert_first_node_in_service(&self) {
+        let is_clear = |node: Node| {
+            !node.has_taint(keys::DISRUPTED_TAINT)
+                && node.command_record.is_none()
+                && !node.labels.contains(keys::EXCLUDE_FROM_LOAD_BALANCERS)
+                && !node.meta.is_deleting()
+        };
+        assert!(self.first_node().is_some_and(is_clear), "{}", self.history());
     }
 
     pub fn scale_web(&self, replicas: u32) {

@@ -1,0 +1,165 @@
+//! Which nodes a review gives up, and for what.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::{CapacityType, ConsolidationPolicy, DisruptionReason, Price, Resources, keys};
+use tenon_planner::{Candidate, HostId, Move, PoolTotals, Prospects, Purchase, Review, rehearse, review};
+
+use crate::fixtures::*;
+
+/// Nodes of four CPUs, each with its hourly price and the millicores of its pods. All are candidates.
+fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
+    let mut prospects = Prospects { snapshot: world.0, ..Prospects::default() };
+    let pool = prospects.snapshot.supplies[0].pool.clone();
+    for (name, price, sizes) in nodes {
+        let pods = sizes.iter().enumerate().map(|(index, size)| app(name, *size).pod(&index.to_string()));
+        let host = running(host(name, "a", 4000), pods);
+        prospects.candidates.push(Candidate {
+            host: host.id.clone(),
+            pool: pool.clone(),
+            pods: host.pods.values().cloned().collect(),
+            footprint: Resources::from_iter([(keys::NODES, 1)]),
+            drifted_since: None,
+            purchase: Some(Purchase {
+                instance_type: "old".into(),
+                capacity_type: CapacityType::OnDemand,
+                price: Price::from_usd_per_hour(*price),
+            }),
+        });
+        prospects.snapshot.hosts.push(host);
+    }
+    let reasons = [DisruptionReason::Underutilized, DisruptionReason::Drifted];
+    prospects.slots = reasons.map(|reason| ((pool.meta.name.clone(), reason), 10)).into();
+    prospects
+}
+
+fn names(found: &Move) -> Vec<String> {
+    found.hosts.iter().map(|(HostId::Claim(name) | HostId::Node(name))| name.to_string()).collect()
+}
+
+fn id(prospects: &Prospects, index: usize) -> HostId {
+    prospects.candidates[index].host.clone()
+}
+
+#[test]
+fn the_dearest_node_for_its_pods_goes_first_and_its_destination_stays() {
+    let Review { moves, .. } = review(prospects(World::open(), &[("cheap", 0.01, &[1000]), ("dear", 0.02, &[1000])]));
+    let [only] = &moves[..] else { panic!("{moves:?}") };
+    assert_eq!(
+        (names(only), only.plan.claims.len(), only.saving),
+        (vec!["dear".to_owned()], 0, Price::from_usd_per_hour(0.02))
+    );
+}
+
+#[test]
+fn moves_of_one_review_share_neither_room_nor_a_budget_slot() {
+    let nodes: [(&str, f64, &[i64]); 4] =
+        [("a", 0.004, &[2000]), ("b", 0.003, &[2000]), ("c", 0.002, &[2000]), ("d", 0.001, &[2000])];
+    let Review { moves, .. } = review(prospects(World::open(), &nodes));
+    let touched: BTreeSet<_> =
+        moves.iter().flat_map(|found| [&found.hosts[0], &found.plan.placements[0].host]).collect();
+    assert_eq!((moves.len(), touched.len()), (2, 4));
+
+    let mut one_slot = prospects(World::open(), &nodes);
+    one_slot.slots.values_mut().for_each(|slots| *slots = 1);
+    assert_eq!(review(one_slot).moves.len(), 1);
+}
+
+#[test]
+fn a_node_inside_consolidate_after_takes_no_consolidated_pod() {
+    let mut prospects = prospects(World::open(), &[("a", 0.001, &[1000]), ("busy", 0.001, &[1000])]);
+    prospects.settling.insert(prospects.candidates.remove(1).host);
+    let Review { moves, kept } = review(prospects);
+    assert!(moves.is_empty() && kept[0].cause.contains("no cheaper node"), "{kept:?}");
+}
+
+#[test]
+fn every_offering_of_a_replacement_is_cheaper_than_what_it_replaces() {
+    let mut replaced = 0;
+    for cents in 1..60 {
+        let (price, world) = (f64::from(cents) / 100.0, World::new([pool("any", &[any_capacity()])]));
+        let catalog = world.0.supplies[0].catalog.clone();
+        for found in review(prospects(world, &[("a", price, &[3000])])).moves {
+            let allowed = catalog.matching(&found.plan.claims[0].requirements);
+            let dearest = catalog.members(&allowed).map(|offering| offering.price).max().unwrap();
+            assert_eq!([dearest, found.saving].into_iter().sum::<Price>(), Price::from_usd_per_hour(price));
+            assert!(found.saving > Price(0) && listed(&found.plan.claims[0], keys::CAPACITY_TYPE) == ["spot"]);
+            replaced += 1;
+        }
+    }
+    assert!((1..59).contains(&replaced), "{replaced}");
+}
+
+#[test]
+fn a_spot_node_is_deleted_but_not_swapped_for_spot() {
+    let mut prospects = prospects(World::new([pool("any", &[any_capacity()])]), &[("a", 9.0, &[3000])]);
+    prospects.candidates[0].purchase.as_mut().unwrap().capacity_type = CapacityType::Spot;
+    assert!(review(prospects.clone()).kept[0].cause.contains("spot"));
+    prospects.snapshot.hosts.push(host("free", "a", 4000));
+    assert_eq!(review(prospects).moves.len(), 1);
+}
+
+#[test]
+fn nodes_that_no_cheaper_one_replaces_alone_are_merged() {
+    let catalog = catalog_of(vec![(instance_type("m", 8, 4, 0), 0.3)], &ZONES);
+    let world = World::selling(&catalog, [pool("any", &[])]);
+    let Review { moves, .. } =
+        review(prospects(world, &[("a", 0.2, &[3000]), ("b", 0.2, &[3000]), ("c", 0.2, &[3000])]));
+    let [only] = &moves[..] else { panic!("{moves:?}") };
+    assert_eq!((only.hosts.len(), only.plan.claims.len(), only.saving), (2, 1, Price::from_usd_per_hour(0.1)));
+}
+
+#[test]
+fn a_balanced_pool_weighs_the_saving_against_the_disruption() {
+    for (pool_price, moves) in [(1.0, 1), (1.1, 0)] {
+        let mut prospects = prospects(World::open(), &[("a", 0.1, &[1000])]);
+        prospects.snapshot.hosts.push(host("free", "a", 4000));
+        let pool = Arc::make_mut(&mut prospects.candidates[0].pool);
+        pool.policy = ConsolidationPolicy::Balanced;
+        prospects.totals.insert(
+            pool.meta.name.clone(),
+            PoolTotals { price: Price::from_usd_per_hour(pool_price), disruption: 10.0 },
+        );
+        assert_eq!(review(prospects).moves.len(), moves, "{pool_price}");
+    }
+}
+
+#[test]
+fn drift_takes_the_longest_drifted_first_at_any_price_and_shuns_other_drifted_nodes() {
+    let mut prospects = prospects(World::open(), &[("newer", 0.0, &[1000]), ("older", 0.0, &[1000])]);
+    for (candidate, second) in prospects.candidates.iter_mut().zip([9, 1]) {
+        (candidate.drifted_since, candidate.purchase) = (Some(Timestamp::constant(second, 0)), None);
+    }
+    prospects.drifted = [id(&prospects, 0), id(&prospects, 1)].into();
+    let Review { moves, .. } = review(prospects.clone());
+    assert_eq!(
+        moves.iter().map(|found| (names(found).concat(), found.plan.claims.len())).collect::<Vec<_>>(),
+        [("older".into(), 1), ("newer".into(), 1)]
+    );
+
+    prospects.snapshot.supplies.clear();
+    assert_eq!(review(prospects.clone()).moves[0].plan.placements[0].host, id(&prospects, 0));
+    prospects.snapshot.hosts[0].open = false;
+    prospects.candidates.remove(0);
+    assert!(review(prospects).kept[0].cause.contains("would get no node"));
+}
+
+#[test]
+fn a_rehearsal_keeps_a_tight_packing_and_otherwise_looks_further() {
+    let sizes = [2000, 1600, 1200, 1200, 1200, 800];
+    let pods: Vec<_> =
+        sizes.iter().enumerate().map(|(index, size)| Arc::new(app("web", *size).pod(&index.to_string()))).collect();
+    let mut snapshot = World::open().host(host("a", "a", 4000)).host(host("b", "a", 4000)).0;
+    let routed =
+        pods.iter().zip([0, 1, 1, 1, 0, 0]).map(|(pod, to)| (pod.uid.clone(), snapshot.hosts[to].id.clone())).collect();
+    snapshot.pending = pods;
+    let plan = rehearse(snapshot.clone(), &routed);
+    assert_eq!((on_hosts(&plan), plan.claims.len()), (6, 0));
+
+    snapshot.hosts[0].open = false;
+    assert!(unplaced(&rehearse(snapshot.clone(), &routed)) > 0);
+    snapshot.hosts.push(host("c", "a", 8000));
+    assert_eq!(on_hosts(&rehearse(snapshot, &routed)), 6);
+}
