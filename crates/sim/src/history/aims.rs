@@ -70,6 +70,11 @@ const AT_A_LAUNCH: [(Act, Kind); 5] = [
 const AT_A_NEW_NODE: [(Act, Kind); 2] = [(Storm::lose_instance, Kind::NODE), (Storm::delete_node, Kind::NODE_CLAIM)];
 
 impl Storm {
+    fn is_replacement(&self, claim: &str) -> bool {
+        let names_it = |node: &Value| text(&node["metadata"]["annotations"][keys::COMMAND_RECORD]).contains(claim);
+        self.sim.api().list(Kind::NODE).iter().any(|node| names_it(&node.value))
+    }
+
     pub(super) fn react(&mut self, Change { before, object, removed, .. }: &Change) {
         let (old, new) = (before.as_ref().map_or(&Value::Null, |before| &before.value), &object.value);
         let marks = |key| {
@@ -84,7 +89,8 @@ impl Storm {
             Kind::NODE_CLAIM if is_deleted => (self.malice / 2, &AT_A_COMMAND, its_node),
             Kind::NODE_CLAIM if old.is_null() || marks(keys::LAUNCH_RECORD) => (self.malice / 5, &AT_A_LAUNCH, ""),
             Kind::NODE_CLAIM if is_true(new, "Initialized") && !is_true(old, "Initialized") => {
-                (self.malice / 8, &AT_A_NEW_NODE, its_node)
+                let chance = if self.is_replacement(&object.key.name) { self.malice } else { self.malice / 8 };
+                (chance, &AT_A_NEW_NODE, its_node)
             }
             _ => return,
         };

@@ -65,7 +65,7 @@ fn pool(dice: &mut Dice, name: &str) -> Value {
             "nodeClassRef": {"group": NODE_CLASS.group, "kind": NODE_CLASS.name, "name": "default"},
             "requirements": requirements(dice),
             "terminationGracePeriod": dice.percent(30).then(|| dice.one_of(["45s", "2m", "5m"])),
-            "expireAfter": if dice.percent(15) { dice.one_of(["4m", "6m"]) } else { "Never" },
+            "expireAfter": if dice.percent(15) { dice.one_of(["150s", "4m"]) } else { "Never" },
         }},
         "disruption": {
             "consolidationPolicy": if dice.percent(20) { "WhenEmpty" } else { "WhenEmptyOrUnderutilized" },

@@ -196,7 +196,7 @@ impl Storm {
             1 => {
                 self.sim.set_frozen(leader, true);
                 self.note("leaders frozen", &subject, "freezes".into());
-                (true, self.dice.seconds(3..=40))
+                (true, self.dice.seconds(5..=50))
             }
             _ => {
                 self.sim.crash(leader);

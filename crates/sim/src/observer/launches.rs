@@ -29,7 +29,7 @@ impl Observer {
         self.orders.insert(claim.clone(), order);
     }
 
-    pub(super) fn judge_launch(&self, node: &str, findings: &mut Findings) {
+    pub(super) fn judge_launch(&self, node: &str, now: Moment, findings: &mut Findings) {
         findings.count("instances launched");
         let Some(claim) = self.claim_of(node) else {
             return findings.broke(Rule::UnrecordedLaunch, format!("no claim has recorded the token of {node}"));
@@ -40,12 +40,12 @@ impl Observer {
         // Launches may finish in any order, so this one can complete the count of any claim that came after it.
         let created = self.orders.get(claim).map(|order| order.created);
         for (claim, order) in self.orders.iter().filter(|(_, order)| Some(order.created) >= created) {
-            self.judge_limits(claim, order, findings);
+            self.judge_limits(claim, order, now, findings);
         }
     }
 
     /// Whether the claim fitted beside those that came before it.
-    fn judge_limits(&self, claim: &ObjectKey, order: &Order, findings: &mut Findings) {
+    fn judge_limits(&self, claim: &ObjectKey, order: &Order, now: Moment, findings: &mut Findings) {
         let Some(machine) = self.machine_of(claim) else { return };
         let pool = machine.instance.tags.get(raw::POOL);
         let commands: Vec<(&str, Value)> = (self.past.keys(Kind::NODE))
@@ -66,6 +66,8 @@ impl Observer {
                 && other.instance.tags.get(raw::POOL) == pool
                 && self.orders.get(key).is_some_and(|it| it.created <= order.created && !it.from_deposed_leader)
                 && !self.is_doomed(node)
+                && !other.is_given_up()
+                && !raw::has_expired(self.past.now(key), now.at)
                 && !commands.iter().any(gives_way)
         };
         let counted: Vec<_> = self.machines.values().filter(counts).collect();

@@ -98,6 +98,12 @@ struct Machine {
     impaired_since: Option<Timestamp>,
 }
 
+impl Machine {
+    fn is_given_up(&self) -> bool {
+        self.warned || self.impaired_since.is_some()
+    }
+}
+
 /// Each check runs before its fact is taken in, so the present that it sees is the moment just before.
 #[derive(Default)]
 pub(crate) struct Observer {
@@ -183,7 +189,7 @@ impl Observer {
             let claim = self.tokens.get(&instance.client_token).cloned();
             self.machines.insert(name.clone(), Machine { instance, claim, warned: false, impaired_since: None });
             if cause.is_some() {
-                self.judge_launch(&name, findings);
+                self.judge_launch(&name, now, findings);
             }
             return;
         }

@@ -73,7 +73,7 @@ impl Observer {
         }
         if raw::command(self.past.now(&node))["phase"] == "committed" {
             findings.count("claims deleted after a commit");
-        } else if machine.warned || machine.impaired_since.is_some() {
+        } else if machine.is_given_up() {
             findings.count("claims deleted on EC2's word");
         } else if machine.claim.as_ref().is_some_and(|claim| raw::has_expired(self.past.now(claim), now.at)) {
             findings.count("claims deleted on expiry");

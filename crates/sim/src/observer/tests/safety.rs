@@ -240,6 +240,7 @@ fn a_limit_spares_only_nodes_that_are_leaving_or_being_replaced_by_this_claim() 
         assert_eq!(after(|it| it.mark("a", json!({"phase": "fenced"}))), [LimitExceeded]);
         assert_eq!(after(|it| it.mark("a", json!({"phase": "fenced", "replacements": ["c"]}))), []);
         assert_eq!(after(Rogue::drain), []);
+        assert_eq!(after(|it| it.tell(Fact::Warned)), []);
         assert_eq!(after(|it| it.api().delete(&claim("a")).unwrap()), []);
     }
 }
