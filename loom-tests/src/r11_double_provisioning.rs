@@ -1,6 +1,7 @@
 //! A command launches for the pod `w`, while a notice has the provisioner plan for it too.
 
 use tenon_actors::ledger::Ledger;
+use tenon_model::keys;
 
 use crate::explore::{Mailbox, Race};
 use crate::fixture::*;
@@ -32,8 +33,9 @@ fn interrupt_and_provision(ledger: &Mailbox) -> bool {
 #[test]
 fn r11_a_command_and_the_provisioner_launch_one_node_between_them() {
     let one_new_node_at_most = |ledger: &mut Ledger| {
-        let hosts = ledger.outlook(NOW).unwrap().snapshot.hosts;
-        assert!(hosts.len() <= 2, "two nodes were reserved for one pod");
+        let nodes = ledger.outlook(NOW).unwrap().snapshot.supplies[0].in_use.get(keys::NODES);
+        let is_leaving = ledger.case(&host("a")).unwrap().doom.is_some();
+        assert!(nodes + i64::from(is_leaving) <= 2, "two nodes were reserved for one pod");
     };
     let race = Race { always: one_new_node_at_most, ..Race::new(one_busy_node, [replace_a, interrupt_and_provision]) };
     // When neither launches, the pod's room went with an aborted command, and the provisioner is asked again.

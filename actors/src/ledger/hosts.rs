@@ -66,6 +66,9 @@ impl Ledger {
 
     /// Matched by provider id, never by name alone: a new instance can take a dead Node's name.
     fn node_of(&self, claim: &Claim) -> Option<&Arc<Node>> {
+        if !guard("match-by-provider-id") && claim.node_name.is_some() {
+            return self.nodes.get(claim.node_name.as_ref()?);
+        }
         let names = self.nodes_by_provider.get(claim.provider_id.as_ref()?)?;
         self.nodes.get(claim.node_name.as_ref().filter(|name| names.contains(*name)).or(names.first())?)
     }

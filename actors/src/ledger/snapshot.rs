@@ -91,7 +91,10 @@ impl Ledger {
             host.leaving |= self.term.commands.is_candidate(&host.id);
             host
         };
-        self.members().map(host).collect()
+        let is_shown = |member: &Member<'_>| {
+            member.reservation.is_none_or(|held| held.order.replaces.is_none()) || guard("replacement-in-snapshots")
+        };
+        self.members().filter(is_shown).map(host).collect()
     }
 
     fn snapshot(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {

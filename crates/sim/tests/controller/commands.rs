@@ -239,3 +239,19 @@ fn evictions_that_keep_failing_back_off() {
     world.run_for(seconds(150));
     assert!(CommandRecord::of(&world.first_node().unwrap()).is_some());
 }
+
+#[test]
+fn r04_no_pod_is_evicted_on_an_old_read() {
+    let mut world = draining();
+    world.stall_watches(Kind::NODE);
+    world.intercept(|call| {
+        call.body["spec.nodeName"]
+            .as_str()
+            .is_some_and(|node| !node.is_empty())
+            .then_some(Fault::DelayReply(seconds(40)))
+    });
+    world.run_for(seconds(10));
+    patch(world.api(), &world.first_node_key(), &protection());
+    world.run_for(seconds(60));
+    assert_eq!(world.evictions(), 1);
+}

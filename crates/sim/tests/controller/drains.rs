@@ -217,3 +217,22 @@ fn drains_finish_when_they_are_more_than_the_client_can_serve_at_once() {
     world.run_for(seconds(180));
     assert!(world.alive().is_empty());
 }
+
+#[test]
+fn r20_a_node_that_takes_a_dead_nodes_name_is_not_removed_with_its_claim() {
+    let mut world = World::with_nodes(1, json!({}));
+    let (key, claim, replica) = (world.node_key(), world.claims()[0].meta.name.clone(), world.replica);
+    world.scale_web(0);
+    world.crash(replica);
+    patch(world.api(), &key, &json!({"metadata": {"finalizers": null}}));
+    world.api().delete(&key).unwrap();
+    let spec = json!({"providerID": "aws:///us-east-1a/i-0123456789abcdef0"});
+    world.apply([json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": key.name}, "spec": spec})]).unwrap();
+    world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, claim)).unwrap();
+    world.intercept(|call| {
+        assert!(call.kind != Some(Kind::NODE) || !matches!(call.verb, Verb::Patch | Verb::Delete), "{call:?}");
+        None
+    });
+    world.restart(replica);
+    world.until(60, "the claim to go", |world| world.claims().is_empty());
+}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tenon_actors::ledger::CommandRecord;
 use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_model::keys;
 use tenon_sim::{ApiServer, Call, Fault, Verb};
@@ -320,4 +321,20 @@ fn r14_a_taint_is_not_written_over_a_change_that_it_has_not_seen() {
     });
     world.until(60, "the taint", |world| world.tainted() == 1);
     assert!(world.only_node().has_taint("example.com/audit"));
+}
+
+#[test]
+fn r05_any_write_to_the_node_since_it_was_read_fails_the_commit() {
+    let mut world = settling();
+    world.intercept(|call| {
+        call.body["spec.nodeName"]
+            .as_str()
+            .is_some_and(|node| !node.is_empty())
+            .then_some(Fault::DelayReply(seconds(2)))
+    });
+    world.run_for(seconds(4));
+    patch(world.api(), &world.node_key(), &json!({"metadata": {"labels": {"example.com/touched": "yes"}}}));
+    world.run_for(Duration::from_millis(1500));
+    assert!(!CommandRecord::is_committed(&world.only_node()));
+    world.until(10, "the next round's commit", |world| world.alive().is_empty());
 }
