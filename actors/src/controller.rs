@@ -103,9 +103,7 @@ async fn take_turns(services: &Services, election: &Election<'_>) {
             let mut holding = pin!(election.hold(async || services.ledger.ping().await));
             // No actor takes a step unless the lease is good at that moment.
             poll_fn(|context| match holding.as_mut().poll(context) {
-                Poll::Pending if election.is_leader() || !guard("lease-checked-each-step") => {
-                    term.as_mut().poll(context)
-                }
+                Poll::Pending if election.is_leader() => term.as_mut().poll(context),
                 _ => Poll::Ready(()),
             })
             .await;

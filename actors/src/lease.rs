@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tenon_model::{Version, after};
 use tracing::{info, warn};
 
+use crate::guard::guard;
 use crate::ports::{Cluster, ClusterError, Json, Kind, ObjectKey, Part};
 use crate::{Clock, LeaseConfig};
 
@@ -181,7 +182,8 @@ impl<'a> Election<'a> {
             }
         };
         self.written.set(Some(decode(&reply?)?.metadata.resource_version));
-        self.valid_until.set(after(began, RENEW_DEADLINE));
+        self.valid_until
+            .set(after(began, if guard("overdue-renewal-stops") { RENEW_DEADLINE } else { 100 * RENEW_DEADLINE }));
         Ok(())
     }
 }

@@ -236,3 +236,19 @@ fn r20_a_node_that_takes_a_dead_nodes_name_is_not_removed_with_its_claim() {
     world.restart(replica);
     world.until(60, "the claim to go", |world| world.claims().is_empty());
 }
+
+#[test]
+fn r20_a_node_that_joins_after_its_claim_is_deleted_is_closed_and_drained() {
+    let mut world = World::small(config(), [pool(json!({})), web(1)]);
+    world.until(30, "a launch", |world| world.claims().iter().any(|claim| claim.provider_id.is_some()));
+    world.scale_web(0);
+    let replica = world.replica;
+    world.crash(replica);
+    world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, world.claims()[0].meta.name.clone())).unwrap();
+    world.apply([pod("tolerant", json!({"tolerations": [{"operator": "Exists"}]}))]).unwrap();
+    world.await_running(1);
+    world.restart(replica);
+    world.until(5, "the eviction", |world| world.evictions() == 1);
+    assert!(world.only_node().labels.contains(keys::EXCLUDE_FROM_LOAD_BALANCERS));
+    world.await_nothing_left();
+}

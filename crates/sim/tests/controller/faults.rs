@@ -77,6 +77,8 @@ fn r17_a_claim_deleted_during_a_launch_with_no_answer_leaks_no_instance() {
     world.until(30, "a launch", |world| !world.instances().is_empty());
     world.scale_web(0);
     world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, world.claims()[0].meta.name.clone())).unwrap();
+    world.until(60, "the claim to go", |world| world.claims().is_empty());
+    assert!(world.alive().is_empty());
     world.await_nothing_left();
     assert_eq!(world.instances().len(), 1);
 }
