@@ -4,9 +4,11 @@ use tenon_sim::history::{Summary, run, run_all};
 
 const SEEDS: u64 = 200;
 
-/// Seeds that once found a fault. What a seed does changes with the simulator and the controller, so each such fault
-/// has a test of its own as well.
-const KEPT: &[u64] = &[];
+/// Seeds that once found a fault. What a seed does can change with the simulator and the controller.
+const KEPT: &[u64] = &[
+    // Pods were evicted from a node that joined after its claim was deleted, and was never closed.
+    141, 146,
+];
 
 /// A batch that never did one of these would prove nothing about it.
 const EXERCISED: &[&str] = &[
