@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tenon_actors::ports::{Kind, ObjectKey};
 
-use super::sight::VERDICT_LIFE;
+use super::sight::{GRANT_LIFE, VERDICT_LIFE};
 use super::{Findings, Observer, Rule, raw};
 use crate::journal::{Moment, Request};
 use crate::json::{is_true, items, text};
@@ -36,8 +36,7 @@ impl Observer {
             "" => findings.count("aborts before the drain"),
             "fenced" => {
                 findings.count(format!("nodes fenced as {}", text(&new["reason"])));
-                let planned =
-                    self.sight.watched_until(request.replica, Kind::POD, request.sent.earlier_by(VERDICT_LIFE));
+                let planned = self.sight.watched_until(request.replica, Kind::POD, request.sent.earlier_by(GRANT_LIFE));
                 let pods = self.past.pods_since(&node.name, planned).filter(|pod| raw::must_move(&pod.value));
                 self.planned.entry(text(&new["id"]).to_owned()).or_default().extend(pods.cloned());
             }

@@ -1,16 +1,12 @@
 //! One instance a claim, within its pool's limits.
 
-use std::time::Duration;
-
 use serde_json::Value;
 use tenon_actors::ports::{Kind, ObjectKey};
 
+use super::sight::GRANT_LIFE;
 use super::{Findings, Machine, Observer, Rule, raw};
 use crate::journal::{Moment, Request};
 use crate::json::{items, text};
-
-/// How long before its creation a claim may have been granted.
-const ORDER_LIFE: Duration = Duration::from_secs(60);
 
 pub(super) struct Order {
     granted: Moment,
@@ -25,7 +21,7 @@ impl Observer {
             let mut terms = self.past.since(&lease.key, request.sent).map(|lease| &lease["spec"]["acquireTime"]);
             terms.any(|term| *term != lease.value["spec"]["acquireTime"])
         });
-        let order = Order { granted: request.sent.earlier_by(ORDER_LIFE), created: now, from_deposed_leader };
+        let order = Order { granted: request.sent.earlier_by(GRANT_LIFE), created: now, from_deposed_leader };
         self.orders.insert(claim.clone(), order);
     }
 

@@ -11,6 +11,8 @@ use crate::journal::{Moment, Request};
 
 /// How long a consistent read may be acted on: five seconds, and the rounding of timers.
 pub(super) const VERDICT_LIFE: Duration = Duration::from_millis(5010);
+/// How long the first write of a plan, a fence or a claim, may be tried again.
+pub(super) const GRANT_LIFE: Duration = Duration::from_secs(60);
 
 struct Read {
     request: Request,
