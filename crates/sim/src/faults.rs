@@ -211,7 +211,12 @@ impl Faults {
     fn send(&self, call: Option<Call<'_>>) -> (Option<Fault>, Option<Request>) {
         let Some(call) = call else { return (None, None) };
         let fault = lock(&self.0.interceptor).as_mut().and_then(|interceptor| interceptor(&call));
-        (fault, self.journal(|journal| journal.request(&call)))
+        let request = self.journal(|journal| journal.request(&call));
+        let is_doubtful = call.verb == Verb::Evict && !matches!(fault, None | Some(Fault::Throttle | Fault::Deny));
+        if let Some(request) = request.as_ref().filter(|_| is_doubtful) {
+            self.journal(|journal| journal.record(Fact::DoubtfulEviction(request.clone())));
+        }
+        (fault, request)
     }
 
     async fn travel<T, E: PortError>(

@@ -52,6 +52,10 @@ pub(crate) enum Fact {
     Warned(Symbol),
     /// A status check of this node's instance fails from now on.
     Impaired(Symbol),
+    /// All its status checks pass again.
+    Mended(Symbol),
+    /// The sender may never learn whether this eviction happened.
+    DoubtfulEviction(Request),
 }
 
 pub(crate) struct Journal {

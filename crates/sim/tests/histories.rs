@@ -49,6 +49,7 @@ const EXERCISED: &[&str] = &[
     "instances lost",
     "instances leaked",
     "status checks failed",
+    "status checks recovered",
     "pods protected",
     "nodes protected",
     "pauses",

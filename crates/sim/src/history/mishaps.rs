@@ -151,7 +151,15 @@ impl Storm {
         } else {
             self.sim.fail_status_check(&id, self.dice.one_of([StatusCheck::Instance, StatusCheck::System]));
             self.note("status checks failed", "EC2", format!("finds {id} impaired, the instance of {node_name}"));
-            self.tell_observer(Fact::Impaired(node_name));
+            self.tell_observer(Fact::Impaired(node_name.clone()));
+            if self.dice.percent(50) {
+                let wait = self.dice.seconds(60..=130);
+                self.later(wait, move |storm| {
+                    storm.sim.pass_status_checks(&id);
+                    storm.tell_observer(Fact::Mended(node_name));
+                    storm.note("status checks recovered", "EC2", format!("finds {id} healthy again"));
+                });
+            }
         }
         Some(())
     }

@@ -26,15 +26,28 @@ impl Observer {
             all += u64::from(is_alive || !was_down);
             down += u64::from(other != node && is_alive && (was_down || goes_too || raw::has_begun(&its_command)));
         }
-        let reason = text(&command["reason"]);
-        let states = self.past.since(&pool, read);
-        let most = states.flat_map(|pool| [read.at, request.sent.at].map(|at| allowed(pool, reason, all, at))).max();
-        if let Some(most) = most.filter(|most| down > *most) {
+        let (reason, most) = (text(&command["reason"]), self.most_allowed(&pool, command, all, request));
+        if down > most {
             let detail = format!("{} makes {down} of {all} nodes down, and {reason} allows {most}", node.name);
             findings.broke(Rule::BudgetExceeded, detail);
         } else if down > 1 {
             findings.count("drains beside other nodes that are down");
         }
+    }
+
+    /// By the first eviction others may have gone down, but only a closed budget must stop it.
+    pub(super) fn judge_closed_budget(&self, node: &str, command: &Value, request: &Request, findings: &mut Findings) {
+        let pool = ObjectKey::global(Kind::NODE_POOL, raw::label(self.past.now(&raw::node_key(node)), raw::POOL));
+        if self.most_allowed(&pool, command, 1, request) == 0 {
+            findings.broke(Rule::BudgetExceeded, format!("the first eviction from {node} meets a budget of 0"));
+        }
+    }
+
+    /// At any time since the deciding read.
+    fn most_allowed(&self, pool: &ObjectKey, command: &Value, nodes: u64, request: &Request) -> u64 {
+        let (read, reason) = (self.sight.deciding_read(request, pool), text(&command["reason"]));
+        let at_both_ends = |pool| [read.at, request.sent.at].map(|at| allowed(pool, reason, nodes, at));
+        self.past.since(pool, read).flat_map(at_both_ends).max().unwrap_or_default()
     }
 
     fn has_been_down(&self, node: &ObjectKey, since: Moment) -> bool {

@@ -62,7 +62,7 @@ impl Observer {
                 && other.instance.tags.get(raw::POOL) == pool
                 && self.orders.get(key).is_some_and(|it| it.created <= order.created && !it.from_deposed_leader)
                 && !self.is_doomed(node)
-                && !other.is_given_up()
+                && !other.is_given_up(now)
                 && !raw::has_expired(self.past.now(key), now.at)
                 && !commands.iter().any(gives_way)
         };

@@ -12,7 +12,7 @@ mod sight;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 use tenon_actors::ports::{Kind, ObjectKey};
-use tenon_model::Symbol;
+use tenon_model::{Symbol, Uid};
 
 pub(crate) use self::liveness::loose_ends;
 use self::past::Past;
@@ -32,6 +32,11 @@ use crate::journal::{Fact, Journal, Moment, Request};
 use crate::json::text;
 use crate::simulation::START;
 
+/// How long a status check must have failed before the instance is given up.
+const IMPAIRED_FOR: Duration = Duration::from_secs(120);
+/// Objects record whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Rule {
     ProtectedPodLost,
@@ -40,6 +45,7 @@ pub enum Rule {
     EvictionOutsideDrain,
     EvictionBehindLoadBalancer,
     DeletionWithoutCause,
+    CommittedUndrained,
     ProtectionIgnored,
     PauseIgnored,
     ReplacementUnfit,
@@ -99,8 +105,13 @@ struct Machine {
 }
 
 impl Machine {
-    fn is_given_up(&self) -> bool {
-        self.warned || self.impaired_since.is_some()
+    /// Whether a status check has failed for long enough, give or take the rounding of its time.
+    fn is_broken(&self, now: Moment) -> bool {
+        self.impaired_since.is_some_and(|since| raw::plus(since, IMPAIRED_FOR) <= raw::plus(now.at, ROUNDING))
+    }
+
+    fn is_given_up(&self, now: Moment) -> bool {
+        self.warned || self.is_broken(now)
     }
 }
 
@@ -118,6 +129,7 @@ pub(crate) struct Observer {
     drains: BTreeMap<String, commands::Drain>,
     /// By command id: the pods that it may have been planned for.
     planned: BTreeMap<String, Vec<Arc<Object>>>,
+    evicted: BTreeSet<Uid>,
     pub violations: Vec<Violation>,
     pub tally: Tally,
 }
@@ -144,6 +156,12 @@ impl Observer {
                     machine.impaired_since.get_or_insert(now.at);
                 }
             }
+            Fact::Mended(node) => {
+                if let Some(machine) = self.machines.get_mut(&node).filter(|machine| !machine.is_broken(now)) {
+                    machine.impaired_since = None;
+                }
+            }
+            Fact::DoubtfulEviction(request) => self.note_doubtful_eviction(&request),
             Fact::Wrote(change, cause) => {
                 if let Some(request) = cause {
                     self.judge_write(&change, &request, now, &mut findings);

@@ -93,7 +93,7 @@ pub fn is_protected(pod: &Value, now: Timestamp) -> bool {
     asks && !is_finished(pod) && !is_deleting(pod)
 }
 
-fn is_workload(pod: &Value) -> bool {
+pub fn is_workload(pod: &Value) -> bool {
     !matches!(text(&controller(pod)["kind"]), "DaemonSet" | "Node") && !is_finished(pod)
 }
 
@@ -110,4 +110,17 @@ pub fn tolerates_disruption(pod: &Value) -> bool {
     items(&pod["spec"]["tolerations"]).iter().any(|toleration| {
         matches!(text(&toleration["key"]), "" | DISRUPTED) && matches!(text(&toleration["effect"]), "" | "NoSchedule")
     })
+}
+
+pub fn own_grace(pod: &Value) -> Duration {
+    Duration::from_secs(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30))
+}
+
+pub fn millicores(amount: &Value) -> i64 {
+    let (digits, unit) = text(amount).strip_suffix('m').map_or((text(amount), 1000), |digits| (digits, 1));
+    digits.parse::<i64>().unwrap_or_default() * unit
+}
+
+pub fn requested_millicores(pod: &Value) -> i64 {
+    items(&pod["spec"]["containers"]).iter().map(|it| millicores(&it["resources"]["requests"]["cpu"])).sum()
 }

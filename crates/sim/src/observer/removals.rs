@@ -1,43 +1,34 @@
 //! What cannot be undone: removing a pod, deleting a claim or Node, and terminating an instance.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::Value;
 use tenon_actors::ports::{Kind, ObjectKey};
 
 use super::sight::VERDICT_LIFE;
-use super::{Findings, Observer, Rule, raw};
+use super::{Findings, Observer, ROUNDING, Rule, raw};
 use crate::api_server::Object;
 use crate::faults::Verb;
 use crate::journal::{Moment, Request};
 use crate::json::{items, text, time};
 use crate::kinds::beside;
 
-/// How long a status check must have failed before the instance is given up.
-const IMPAIRED_FOR: Duration = Duration::from_secs(120);
-/// Objects record whole seconds.
-const ROUNDING: Duration = Duration::from_secs(1);
-
 impl Observer {
-    /// When the node's pods lose every right to stay. It is worked out afresh, not read from the controller's stamp.
-    fn deadline(&self, node: &str) -> Option<Timestamp> {
+    /// Whether the node's pods lose every right to stay within this time. It does not trust the controller's stamp.
+    pub(super) fn is_due_within(&self, node: &str, wait: Duration, now: Moment) -> bool {
         let claim = self.claim_of(node).map_or(&Value::Null, |claim| self.past.now(claim));
         let drain = self.drains.get(text(&raw::command(self.past.now(&raw::node_key(node)))["id"]));
         let began = time(&claim["metadata"]["deletionTimestamp"]).into_iter().chain(drain.map(|it| it.began)).min();
-        let by_user = began.zip(raw::grace_period(claim)).map(|(began, grace)| raw::plus(began, grace));
-        let impaired = self.machines.get(node).and_then(|machine| machine.impaired_since);
-        by_user.into_iter().chain(impaired.map(|since| raw::plus(since, IMPAIRED_FOR))).min()
-    }
-
-    fn is_due_within(&self, node: &str, time: Duration, now: Moment) -> bool {
-        self.deadline(node).is_some_and(|deadline| deadline <= raw::plus(now.at, time + ROUNDING))
+        let deadline = began.zip(raw::grace_period(claim)).map(|(began, grace)| raw::plus(began, grace));
+        deadline.is_some_and(|deadline| deadline <= raw::plus(now.at, wait + ROUNDING))
+            || self.machines.get(node).is_some_and(|machine| machine.is_broken(now))
     }
 
     pub(super) fn judge_pod_removal(&mut self, pod: &Object, request: &Request, now: Moment, findings: &mut Findings) {
         let (name, node) = (&pod.key.name, text(&pod.value["spec"]["nodeName"]));
-        let own_grace = Duration::from_secs(pod.value["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30));
-        if self.is_doomed(node) && self.is_due_within(node, own_grace, now) {
+        self.evicted.insert(pod.uid.clone());
+        if self.is_doomed(node) && self.is_due_within(node, raw::own_grace(&pod.value), now) {
             return findings.count("excused: a pod was removed at its node's deadline");
         }
         // The preconditions make this atomic, so no read is late enough to excuse it.
@@ -73,7 +64,7 @@ impl Observer {
         }
         if raw::command(self.past.now(&node))["phase"] == "committed" {
             findings.count("claims deleted after a commit");
-        } else if machine.is_given_up() {
+        } else if machine.is_given_up(now) {
             findings.count("claims deleted on EC2's word");
         } else if machine.claim.as_ref().is_some_and(|claim| raw::has_expired(self.past.now(claim), now.at)) {
             findings.count("claims deleted on expiry");
@@ -119,11 +110,18 @@ impl Observer {
         }
     }
 
-    /// Such a pod would come back for ever, so those that were there at first are evicted once and no others.
+    /// Such a pod would come back for ever, so one that follows another that the drain has outlasted is left alone.
     fn came_through_the_taint(&self, pod: &Object, node: &str) -> bool {
         let closed = self.past.true_since(&raw::node_key(node), raw::is_out_of_load_balancers);
         let bound = self.past.true_since(&pod.key, |pod| pod["spec"]["nodeName"] == node);
-        raw::tolerates_disruption(&pod.value) && !raw::is_deleting(&pod.value) && closed.is_some() && bound > closed
+        let Some(closed) = closed.filter(|closed| bound > Some(*closed)) else { return false };
+        let came_first = |other: &Arc<Object>| {
+            let is_gone = raw::is_going(self.past.now(&other.key));
+            other.uid != pod.uid && is_gone && raw::is_workload(&other.value) && raw::tolerates_disruption(&other.value)
+        };
+        raw::tolerates_disruption(&pod.value)
+            && !self.evicted.contains(&pod.uid)
+            && self.past.pods_since(node, closed).any(came_first)
     }
 
     /// Attached since that moment, and of no pod that is still there.

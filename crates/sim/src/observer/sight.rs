@@ -65,11 +65,10 @@ impl Sight {
         self.reads_before(request).find(|read| read.request.kind == Some(Kind::POD) && read.request.name == node)
     }
 
-    /// When the final list of the node's pods was served. One that was then left lying excuses only a verdict's life.
+    /// When the final list of the node's pods was served. An older one than a verdict's life excuses only that long.
     pub fn final_list(&self, request: &Request, node: &str) -> Moment {
         let oldest = request.sent.earlier_by(VERDICT_LIFE);
-        let list = self.last_list_of_pods(request, node);
-        list.map_or(request.sent, |list| if list.answered < oldest { oldest } else { list.served })
+        self.last_list_of_pods(request, node).map_or(request.sent, |list| list.served.max(oldest))
     }
 
     /// When the object was read in the round that ended with the final list of the node's pods.

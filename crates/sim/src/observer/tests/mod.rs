@@ -1,5 +1,6 @@
 //! Histories forged by a controller that breaks one rule at a time, each beside the nearest one that is allowed.
 
+mod commands;
 mod liveness;
 mod safety;
 

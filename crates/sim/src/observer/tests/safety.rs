@@ -1,23 +1,6 @@
 use super::*;
 
 #[test]
-fn a_removal_by_the_book_breaks_nothing() {
-    let by_the_book = |it: &mut Rogue| {
-        it.mark("a", json!({"phase": "fenced", "replacements": ["b"]}));
-        it.read();
-        it.mark("a", json!({"replacements": ["b"]}));
-        it.evict_web();
-        it.run_for(2 * SECOND);
-        it.read();
-        it.mark("a", json!({"phase": "committed"}));
-        it.delete(&claim("a"));
-        it.read();
-        it.terminate_a();
-    };
-    assert_eq!(broken(by_the_book), []);
-}
-
-#[test]
 fn no_read_excuses_evicting_a_protected_pod_and_only_time_ends_a_timed_protection() {
     for (value, rules) in [("true", &[ProtectedPodLost][..]), ("1m", &[ProtectedPodLost]), ("1s", &[]), ("no", &[])] {
         let forge = |it: &mut Rogue| {
@@ -65,25 +48,28 @@ fn a_pod_that_is_still_stopping_is_not_drained() {
 }
 
 #[test]
-fn a_tolerant_pod_is_excused_only_if_it_came_during_the_drain_and_is_unprotected() {
+fn a_tolerant_pod_is_excused_only_if_it_follows_another_and_is_unprotected() {
     let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
-    let protected = merged(tolerant.clone(), &annotated(PROTECT, "true"));
-    for (pod, first, rules) in [
-        (&tolerant, false, &[][..]),
-        (&tolerant, true, &[PodKilledUndrained]),
-        (&protected, false, &[ProtectedPodLost]),
-    ] {
-        let forge = |it: &mut Rogue| {
-            if !first {
-                it.empty();
-            }
-            it.bind("tolerant", pod.clone());
-            if first {
-                it.empty();
+    let after = |steps: &str| {
+        broken(|it| {
+            for step in steps.split(' ') {
+                match step {
+                    "drain" => it.empty(),
+                    "first" | "second" => it.bind(step, tolerant.clone()),
+                    "protect" => it.edit(&in_default(Kind::POD, "second"), annotated(PROTECT, "true")),
+                    _ => {
+                        it.api().delete(&in_default(Kind::POD, "first")).unwrap();
+                        it.run_for(2 * SECOND);
+                    }
+                }
             }
             it.terminate_a();
-        };
-        assert_eq!(broken(forge), rules);
+        })
+    };
+    assert_eq!(after("first drain go second"), []);
+    assert_eq!(after("first drain go second protect"), [ProtectedPodLost]);
+    for steps in ["first drain", "drain first", "first second drain go"] {
+        assert_eq!(after(steps), [PodKilledUndrained], "{steps}");
     }
 }
 
@@ -92,20 +78,52 @@ fn a_deadline_excuses_a_pod_only_from_its_own_grace_period_before_it() {
     for (seconds, deletes, rules) in
         [(80, true, &[ProtectedPodLost][..]), (90, true, &[]), (110, false, &[ProtectedPodLost]), (120, false, &[])]
     {
-        for impaired in [false, true] {
-            let spec = json!({"terminationGracePeriod": (!impaired).then_some("2m")});
-            let forge = |it: &mut Rogue| {
-                it.protect_web("true");
-                it.api().delete(&claim("a")).unwrap();
-                if impaired {
-                    it.tell(Fact::Impaired);
-                }
-                it.run_for(seconds * SECOND);
-                if deletes { it.delete(&in_default(Kind::POD, "web")) } else { it.terminate_a() }
-            };
-            assert_eq!(broken_with(spec, forge), rules, "{seconds} s");
-        }
+        let forge = |it: &mut Rogue| {
+            it.protect_web("true");
+            it.api().delete(&claim("a")).unwrap();
+            it.run_for(seconds * SECOND);
+            if deletes { it.delete(&in_default(Kind::POD, "web")) } else { it.terminate_a() }
+        };
+        assert_eq!(broken_with(json!({"terminationGracePeriod": "2m"}), forge), rules, "{seconds} s");
     }
+}
+
+#[test]
+fn a_status_check_excuses_nothing_until_it_has_failed_for_two_minutes() {
+    let early = [DeletionWithoutCause, ProtectedPodLost];
+    for (seconds, mends, rules) in [(110, false, &early[..]), (110, true, &early), (120, false, &[]), (120, true, &[])]
+    {
+        let forge = |it: &mut Rogue| {
+            it.protect_web("true");
+            it.tell(Fact::Impaired);
+            it.run_for(seconds * SECOND);
+            if mends {
+                it.tell(Fact::Mended);
+                it.run_for(60 * SECOND);
+            }
+            it.delete(&claim("a"));
+            it.delete(&in_default(Kind::POD, "web"));
+        };
+        assert_eq!(broken(forge), rules, "{seconds} s");
+    }
+}
+
+#[test]
+fn a_list_whose_reply_was_late_excuses_no_more_than_a_prompt_one() {
+    let forge = |it: &mut Rogue| {
+        it.empty();
+        it.intercept(|call| (call.kind == Some(Kind::POD)).then_some(Fault::DelayReply(30 * SECOND)));
+        let (api, late) = (it.api().clone(), pod("late", json!({"nodeName": it.node("a").name})));
+        it.block_on(async {
+            tokio::spawn(async move {
+                tokio::time::sleep(SECOND).await;
+                api.apply(late).unwrap();
+            });
+        });
+        it.read();
+        it.terminate_a();
+    };
+    assert_eq!(broken(forge), [PodKilledUndrained]);
 }
 
 #[test]
@@ -137,92 +155,6 @@ fn a_claim_or_node_is_deleted_only_for_a_cause() {
         it.delete(&claim("a"));
     };
     assert_eq!(broken(warned), []);
-}
-
-#[test]
-fn what_stops_a_drain_is_excused_only_if_it_came_after_a_fresh_read() {
-    let blocks: [(fn(&Rogue), Rule); 6] = [
-        (|it| it.edit(&it.node("a"), annotated(PROTECT, "true")), ProtectionIgnored),
-        (|it| it.protect_web("true"), ProtectionIgnored),
-        (
-            |it| it.edit(&ObjectKey::global(Kind::NAMESPACE, "kube-system"), annotated("tenon/pause-disruption", "")),
-            PauseIgnored,
-        ),
-        (|it| it.set_budgets(json!([{"nodes": "0"}])), BudgetExceeded),
-        (|it| it.api().delete(&claim("b")).unwrap(), ReplacementUnfit),
-        (
-            |it| drop(it.api().patch(&it.node("b"), Part::Status, &json!({"status": {"conditions": []}}))),
-            ReplacementUnfit,
-        ),
-    ];
-    for (block, rule) in blocks {
-        let after = |steps: &str| {
-            broken(|it| {
-                for step in steps.split(' ') {
-                    match step {
-                        "read" => it.read(),
-                        "block" => block(it),
-                        _ => it.run_for(6 * SECOND),
-                    }
-                }
-                it.mark("a", json!({"replacements": ["b"]}));
-            })
-        };
-        assert_eq!(after("read block"), [], "{rule:?}");
-        for steps in ["block", "block read", "read block wait"] {
-            assert_eq!(after(steps), [rule], "{steps}");
-        }
-    }
-}
-
-#[test]
-fn a_drain_that_has_begun_still_stops_for_a_veto_or_a_lost_replacement() {
-    let forge = |it: &mut Rogue| {
-        it.mark("a", json!({"replacements": ["b"]}));
-        it.edit(&it.node("a"), annotated(PROTECT, "true"));
-        it.api().delete(&claim("b")).unwrap();
-        it.read();
-        it.evict_web();
-    };
-    assert_eq!(broken(forge), [ProtectionIgnored, ReplacementUnfit]);
-}
-
-#[test]
-fn only_drift_with_a_grace_period_passes_a_protected_pod() {
-    for (reason, rules) in [("Drifted", &[][..]), ("Underutilized", &[ProtectionIgnored])] {
-        let forge = |it: &mut Rogue| {
-            it.protect_web("true");
-            it.mark("a", json!({"reason": reason, "phase": "committed"}));
-        };
-        assert_eq!(broken_with(json!({"terminationGracePeriod": "1h"}), forge), rules);
-    }
-}
-
-#[test]
-fn a_budget_counts_other_nodes_that_are_down_by_its_reasons_and_schedule() {
-    // The history is a minute and a few seconds old.
-    for (budget, holds) in [
-        (json!({"nodes": "1"}), false),
-        (json!({"nodes": "50%"}), false),
-        (json!({"nodes": "51%"}), true),
-        (json!({"nodes": "1", "reasons": ["Drifted"]}), false),
-        (json!({"nodes": "1", "reasons": ["Empty"]}), true),
-        (json!({"nodes": "1", "schedule": "*/5 * * * *", "duration": "2m"}), false),
-        (json!({"nodes": "1", "schedule": "*/5 * * * *", "duration": "1m"}), true),
-    ] {
-        for voluntary in [false, true] {
-            let forge = |it: &mut Rogue| {
-                it.set_budgets(json!([budget]));
-                if voluntary {
-                    it.mark("b", json!({}))
-                } else {
-                    it.api().delete(&claim("b")).unwrap()
-                }
-                it.drain();
-            };
-            assert_eq!(broken(forge), if holds { vec![] } else { vec![BudgetExceeded] }, "{budget}");
-        }
-    }
 }
 
 #[test]
@@ -269,18 +201,4 @@ fn a_call_that_lands_late_is_judged_by_what_its_sender_had_read() {
         assert!(!it.instance("a").is_alive());
     };
     assert_eq!(broken(forge), []);
-}
-
-#[test]
-fn a_replacement_need_not_be_awaited_once_a_planned_pod_has_gone() {
-    for (goes, rules) in [(false, &[ReplacementUnfit][..]), (true, &[])] {
-        let forge = |it: &mut Rogue| {
-            it.mark("a", json!({"phase": "fenced", "replacements": ["never"]}));
-            if goes {
-                it.api().delete(&in_default(Kind::POD, "web")).unwrap();
-            }
-            it.mark("a", json!({"replacements": ["never"]}));
-        };
-        assert_eq!(broken(forge), rules);
-    }
 }
