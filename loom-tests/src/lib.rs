@@ -1,4 +1,5 @@
-//! loom models. Each races a few senders against the shipped state machines, in every order that their messages can arrive.
+//! loom models. Each races a few senders against the shipped state machines, in every order that their messages can
+//! arrive.
 //! The races are those of `docs/safety.md`.
 
 #![cfg(test)]

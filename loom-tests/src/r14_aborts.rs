@@ -1,4 +1,5 @@
-//! An abort crosses other writes to its Node. The lifecycle's agenda chooses each write, and a stored Node takes it or not.
+//! An abort crosses other writes to its Node. The lifecycle's agenda chooses each write, and a stored Node takes it or
+//! not.
 
 use std::time::Duration;
 

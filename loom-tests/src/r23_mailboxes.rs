@@ -1,6 +1,7 @@
 //! The ledger's own actix shell and bounded mailbox, at a capacity of one.
 //!
-//! loom cannot see inside tokio's semaphore or actix's channel, so the unit of interleaving here is one poll of one task.
+//! loom cannot see inside tokio's semaphore or actix's channel, so the unit of interleaving here is one poll of one
+//! task.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};

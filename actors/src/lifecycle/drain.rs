@@ -1,5 +1,5 @@
-//! The drain of a node whose claim is deleted. The instance is terminated only straight after a consistent list shows nothing
-//! left to wait for, or at the user's own deadline.
+//! The drain of a node whose claim is deleted. The instance is terminated only straight after a consistent list shows
+//! nothing left to wait for, or at the user's own deadline.
 
 use std::time::Duration;
 
@@ -100,8 +100,8 @@ fn volumes_to_await(case: &Case, pods: &[Pod], now: Timestamp) -> usize {
     case.attached.iter().filter(|claim| !claim.as_ref().is_some_and(is_in_use)).count()
 }
 
-/// Evicts the wave that is in turn. A pod that must stop now to have its grace period by the deadline goes out of turn, and is
-/// deleted if it cannot be evicted. Says whether any pod went.
+/// Evicts the wave that is in turn. A pod that must stop now to have its grace period by the deadline goes out of turn,
+/// and is deleted if it cannot be evicted. Says whether any pod went.
 async fn remove_pods(
     services: &Services,
     node: &Node,

@@ -113,8 +113,8 @@ pub(super) fn unfence(node: &Node, aborted: Option<&Symbol>) -> Value {
     patch
 }
 
-/// The last write of a command. A commit names the version that was verified, so that any write since, an abort or a user's
-/// annotation, makes it fail.
+/// The last write of a command. A commit names the version that was verified, so that any write since, an abort or a
+/// user's annotation, makes it fail.
 pub fn conclusion(node: &Node, intent: &Intent) -> Value {
     let Intent::Commit { record, version, .. } = intent else { return unfence(node, Some(intent.command())) };
     let verified = guard("commit-at-verified-version").then_some(version);

@@ -15,7 +15,8 @@ use crate::{Placement, Plan, PodRef, Snapshot, Unplaced};
 /// How often one round may lower its sights before it keeps what it has.
 const MOST_ATTEMPTS: usize = 8;
 
-/// Finds room for a snapshot's pending pods: on its hosts first, and then on new nodes. Equal snapshots give equal plans.
+/// Finds room for a snapshot's pending pods: on its hosts first, and then on new nodes. Equal snapshots give equal
+/// plans.
 pub fn provision(snapshot: &Snapshot) -> Plan {
     if snapshot.pending.is_empty() {
         return Plan::default();

@@ -6,8 +6,8 @@ use tenon_model::Uid;
 
 use crate::{HostId, Placement, Plan, Snapshot, provision};
 
-/// Places the snapshot's pending pods on its hosts, and launches nothing. The hosts that they were `routed` to come first,
-/// since those have just been verified.
+/// Places the snapshot's pending pods on its hosts, and launches nothing. The hosts that they were `routed` to come
+/// first, since those have just been verified.
 pub fn rehearse(mut snapshot: Snapshot, routed: &BTreeMap<Uid, HostId>) -> Plan {
     snapshot.supplies.clear();
     let destinations: BTreeSet<&HostId> = routed.values().collect();

@@ -17,7 +17,8 @@ impl Ledger {
         self.nodes.values().filter_map(|node| CommandRecord::of(node)).map(|record| record.epoch).max().unwrap_or(0)
     }
 
-    /// Each must then pass every check again before this leader evicts a pod, and its Nodes are written under this epoch.
+    /// Each must then pass every check again before this leader evicts a pod, and its Nodes are written under this
+    /// epoch.
     /// The lifecycle lifts the taint of one that is not taken up.
     pub(in crate::ledger) fn adopt_commands(&mut self, now: Timestamp) {
         let mut found = BTreeMap::<Symbol, Vec<(Symbol, CommandRecord)>>::new();

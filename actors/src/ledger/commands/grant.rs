@@ -1,4 +1,5 @@
-//! Reserving a command: its nodes, their budget slots, its replacements and the room for its pods, together or not at all.
+//! Reserving a command: its nodes, their budget slots, its replacements and the room for its pods, together or not at
+//! all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -66,7 +67,8 @@ impl Command {
 }
 
 impl Ledger {
-    /// Checks each move against the present. From here on a granted node takes no nomination, and the lifecycle taints it.
+    /// Checks each move against the present. From here on a granted node takes no nomination, and the lifecycle taints
+    /// it.
     pub fn request(&mut self, request: &Request, now: Timestamp) -> Vec<Result<Granted, Blocker>> {
         let mut tallies = Tallies { headcounts: self.headcounts(&BTreeSet::new()), usage: self.usage() };
         let inbound = self.inbound();

@@ -19,7 +19,8 @@ use crate::waves::next_round;
 #[derive(Debug, Default)]
 pub struct Findings {
     pub began: Timestamp,
-    /// By claim: the version of its Node, and the pods that are bound there or that kube-scheduler says it will bind there.
+    /// By claim: the version of its Node, and the pods that are bound there or that kube-scheduler says it will bind
+    /// there.
     pub nodes: BTreeMap<Symbol, (Version, Vec<Arc<Pod>>)>,
     pub pod_budgets: Vec<PodBudget>,
 }
@@ -71,7 +72,8 @@ impl Sighting<'_> {
 }
 
 impl Ledger {
-    /// Aborts the command, waits, begins the drain, names pods to evict, or has the lifecycle commit the versions that were read.
+    /// Aborts the command, waits, begins the drain, names pods to evict, or has the lifecycle commit the versions that
+    /// were read.
     pub fn judge(&mut self, grant: &Grant, found: &Findings, rehearsed: Option<&Plan>, now: Timestamp) -> Verdict {
         self.drop_departed(grant.command());
         self.decide(grant, found, rehearsed, now).unwrap_or_else(|cause| {
@@ -127,7 +129,8 @@ impl Ledger {
         Ok(self.proceed(id, &nodes, found, now))
     }
 
-    /// `false` while a PodDisruptionBudget may yet recover, or a budget slot come free for a replacement that is paid for.
+    /// `false` while a PodDisruptionBudget may yet recover, or a budget slot come free for a replacement that is paid
+    /// for.
     fn may_begin(
         &self,
         command: &Command,

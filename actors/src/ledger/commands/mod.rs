@@ -1,7 +1,8 @@
 //! Voluntary disruption, from the choice of candidates to the commit.
 //!
-//! `survey` says what could go, and `grant` reserves it. `review` then holds each command to what the watches say, and hands
-//! it out for rounds, in which `judge` decides on consistent reads. `adopt` rebuilds all of this from the stored records.
+//! `survey` says what could go, and `grant` reserves it. `review` then holds each command to what the watches say, and
+//! hands it out for rounds, in which `judge` decides on consistent reads. `adopt` rebuilds all of this from the stored
+//! records.
 
 mod adopt;
 mod blocker;

@@ -15,8 +15,8 @@ use crate::guard::guard;
 use crate::ledger::hosts::Member;
 use crate::ledger::{Holding, Intent, Ledger};
 
-/// The right to take one round of one command. Only the ledger makes one, it cannot be copied, and every eviction and commit
-/// of a voluntary disruption follows from one.
+/// The right to take one round of one command. Only the ledger makes one, it cannot be copied, and every eviction and
+/// commit of a voluntary disruption follows from one.
 #[derive(Debug)]
 #[must_use = "a command stands still until its grant is given back"]
 pub struct Grant {
@@ -98,7 +98,8 @@ impl Ledger {
         !self.term.commands.bulletins.is_empty()
     }
 
-    /// Nodes that are committed, or that a forced path has taken from a drain under way. The command ends with its last.
+    /// Nodes that are committed, or that a forced path has taken from a drain under way. The command ends with its
+    /// last.
     pub(super) fn drop_departed(&mut self, id: &Symbol) {
         let Some(command) = self.term.commands.open.get(id) else { return };
         let has_departed = |claim: &&Symbol| {
@@ -220,7 +221,8 @@ impl Ledger {
         deadline
     }
 
-    /// Whoever lifts a command's taint wants the node kept, and pods may have been bound since. A higher epoch ends the term.
+    /// Whoever lifts a command's taint wants the node kept, and pods may have been bound since. A higher epoch ends the
+    /// term.
     pub(in crate::ledger) fn note_record(&mut self, old: Option<&Node>, new: &Node, now: Timestamp) {
         let (before, stored) = (old.and_then(CommandRecord::of), CommandRecord::of(new));
         if self.term.leading

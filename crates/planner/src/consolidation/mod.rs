@@ -90,7 +90,8 @@ pub fn disruption_cost<'a>(pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> f64 
     1.0 + pods.into_iter().map(|pod| pod.eviction_cost.value().max(0.0)).sum::<f64>()
 }
 
-/// Replaces drifted nodes, longest drifted first, and then takes those that cost most for the disruption that they cause.
+/// Replaces drifted nodes, longest drifted first, and then takes those that cost most for the disruption that they
+/// cause.
 pub fn review(mut prospects: Prospects) -> Review {
     let candidates = std::mem::take(&mut prospects.candidates);
     let (mut trial, mut review) = (Trial::new(prospects), Review::default());

@@ -1,4 +1,5 @@
-//! Holds a plan to the rules in the slowest and plainest way: node by node and pod by pod, with no class, bitset or tally.
+//! Holds a plan to the rules in the slowest and plainest way: node by node and pod by pod, with no class, bitset or
+//! tally.
 
 use std::collections::{BTreeMap, BTreeSet};
 
