@@ -8,7 +8,7 @@ use serde_json::json;
 use tenon_api::CLASS_HASH_VERSION;
 use tenon_ec2::wire::{Filter, instance_id};
 use tenon_ec2::{INSTANCE_TYPE_NOT_FOUND, Standard, restamp, tags};
-use tenon_model::{Claim, keys};
+use tenon_model::{Claim, Labels, keys};
 use tracing::{debug, warn};
 
 use super::drift::{Evidence, Findings, Inquiry};
@@ -110,6 +110,9 @@ async fn deliver(
     if guard("drift-reads-class-again") && changes_a_claim {
         let stored = ClassObject::read(services.cluster.get(&key).await?.get());
         if !stored.is_ok_and(|now| (&now.meta.uid, now.meta.generation) == (&class.meta.uid, class.meta.generation)) {
+            // What was reported of that edit is withdrawn, or commands would go on replacing nodes for it.
+            let withdrawn = |verdict| ClassVerdict { drift: None, restamp: Labels::default(), ..verdict };
+            services.ledger.report_class_drift(verdicts.into_iter().map(withdrawn).collect()).await;
             return Err(ClusterError::Conflict);
         }
     }

@@ -177,7 +177,8 @@ async fn condemn(services: &Services, host: HostId, uid: &Uid, about: About, doo
 async fn condemn_unless_working(services: &Services, instance: &str, nodes: &[Node]) -> Result<bool, ReadError> {
     for node in nodes {
         let (pods, now) = (whole(services.pods_on(&node.meta.name).await)?, services.clock.now());
-        let is_working = node.do_not_disrupt || pods.iter().any(|pod| pod.occupies_node(now));
+        let is_working = node.do_not_disrupt
+            || pods.iter().any(|pod| pod.is_protected(now) || (pod.is_workload() && pod.is_live(now)));
         if guard("collect-spares-working-node") && is_working {
             warn!(instance, node = %node.meta.name, "leaving an instance that has no claim, as its node is in use");
             let message = format!("No NodeClaim owns {instance}. It stays while the node is in use or protected");

@@ -25,7 +25,8 @@ pub(super) enum Event {
     Received(Option<Vec<QueueMessage>>),
     Assessed(Impact),
     /// What could be read. Only what is listed is acted on, so a part is as good as the whole.
-    Checked(Vec<InstanceStatus>),
+    /// With the time of asking: a check may have recovered by the time that a slow answer comes.
+    Checked(Timestamp, Vec<InstanceStatus>),
 }
 
 pub(super) enum Effect {
@@ -119,11 +120,11 @@ impl Machine for Poller {
                 self.is_asking = false;
                 self.assess(&impact);
             }
-            Event::Checked(statuses) => {
+            Event::Checked(asked, statuses) => {
                 self.checks.repeat_after(CHECK_EVERY, now);
                 for status in statuses {
                     let known = self.to_retire.get(&status.id).copied();
-                    self.to_retire.extend(Ailment::of(&status, now).max(known).map(|ailment| (status.id, ailment)));
+                    self.to_retire.extend(Ailment::of(&status, asked).max(known).map(|ailment| (status.id, ailment)));
                 }
             }
         }

@@ -41,7 +41,7 @@ pub(crate) async fn run(services: &Services) {
             deleted.await.inspect_err(complain).ok();
             None
         }
-        Effect::CheckStatus => Some(Event::Checked(status_checks::read(services).await)),
+        Effect::CheckStatus => Some(Event::Checked(services.clock.now(), status_checks::read(services).await)),
         Effect::Retire(ailments) => {
             status_checks::retire(services, &ailments).await;
             None

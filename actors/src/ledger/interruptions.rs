@@ -51,7 +51,7 @@ impl Ledger {
             for (instance, kind) in notices.iter().filter(|(instance, _)| *instance == id).cloned() {
                 let is_advice = kind == NoticeKind::RebalanceAdvice;
                 let is_news =
-                    !claim.meta.is_deleting() && (is_advice || self.condemn(&host, &claim.meta.uid, INTERRUPTED));
+                    (is_advice || self.condemn(&host, &claim.meta.uid, INTERRUPTED)) && !claim.meta.is_deleting();
                 impact.affected.push(Affected { instance, kind, claim: claim.clone(), node: node.clone(), is_news });
             }
         }

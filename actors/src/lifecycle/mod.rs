@@ -19,6 +19,7 @@ use self::machine::{Effect, Event, Lifecycle};
 pub use self::patches::conclusion;
 use crate::ActorName;
 use crate::launcher::Launcher;
+use crate::ledger::VERDICT_LIFETIME;
 use crate::services::Services;
 
 /// A round of a drain is good for seconds only, so its requests must not queue behind those of thousands of others.
@@ -33,9 +34,20 @@ pub(crate) async fn run(services: &Services, launcher: &Launcher) {
             Effect::Look(host) => Event::Looked(host.clone(), services.ledger.case(host).await.map(Box::new)),
             Effect::Perform(mut job) => {
                 let places = if job.case.doom.is_some() { &urgent_drains } else { &drains };
-                let _place =
+                let place =
                     if matches!(job.step.action, Action::Drain(_)) { places.acquire().await.ok() } else { None };
-                let outcome = perform::perform(services, launcher, &mut job).await;
+                // By then its requests to the API server are over, and only EC2 can be keeping it.
+                let give_way = async {
+                    if let Some(_held) = place {
+                        tokio::time::sleep(VERDICT_LIFETIME).await;
+                    }
+                    std::future::pending().await
+                };
+                let outcome = tokio::select! {
+                    biased;
+                    outcome = perform::perform(services, launcher, &mut job) => outcome,
+                    outcome = give_way => outcome,
+                };
                 Event::Performed(job, outcome)
             }
         })

@@ -1,7 +1,7 @@
 //! Carrying out one step.
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenon_ec2::wire::{Filter, Instance, instance_id};
 use tenon_model::{Claim, Symbol, Truth, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
@@ -45,13 +45,16 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
     match &step.action {
         Action::Create(order) => {
             let planned = &order.planned;
-            let claim = tenon_api::new_claim(
+            let mut claim = tenon_api::new_claim(
                 &order.pool,
                 &order.name,
                 &planned.labels,
                 &planned.requirements,
                 &planned.requests,
             );
+            if let Some(reason) = order.replaces {
+                claim["metadata"]["annotations"][keys::REPLACES] = json!(reason);
+            }
             let created = services.create::<Claim>(&order.name, &claim).await?;
             if let Some(reason) = order.replaces {
                 let message = format!("Launching a replacement: {reason:?}");

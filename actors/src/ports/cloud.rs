@@ -93,6 +93,7 @@ pub trait Cloud: Send + Sync {
 
     async fn create_tags(&self, instance_id: &str, tags: &Tags) -> Reply<()>;
 
+    /// Sent once, and never retried below the port.
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()>;
 
     async fn queue_url(&self, name: &str) -> Reply<String>;

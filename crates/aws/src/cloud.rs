@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use aws_config::BehaviorVersion;
+use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_ec2::types::{LocationType, ResourceType};
 use tenon_actors::ports::{Cloud, NodeClassKind};
@@ -269,7 +270,9 @@ impl Cloud for AwsCloud {
 
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()> {
         let call = self.ec2.terminate_instances().instance_ids(instance_id);
-        call.send().await.map(drop).map_err(failed("TerminateInstances"))
+        // A retry would act on an old list of the node's pods. The caller lists them again first.
+        let once = aws_sdk_ec2::config::Builder::new().retry_config(RetryConfig::disabled());
+        call.customize().config_override(once).send().await.map(drop).map_err(failed("TerminateInstances"))
     }
 
     async fn queue_url(&self, name: &str) -> Reply<String> {

@@ -23,6 +23,7 @@ const LISTING_GRACE: Duration = Duration::from_secs(60 * 60);
 pub struct Standard {
     pub hash: String,
     images: Vec<Ami>,
+    is_by_alias: bool,
     security_group_ids: BTreeSet<String>,
     subnet_ids: BTreeSet<String>,
     market: Arc<Market>,
@@ -43,6 +44,7 @@ impl Standard {
         Self {
             hash: class.hash.clone(),
             images: class.images.clone(),
+            is_by_alias: class.settings.images.release.is_some(),
             security_group_ids: class.security_group_ids.iter().cloned().collect(),
             subnet_ids: class.subnets.iter().map(|subnet| subnet.id.clone()).collect(),
             market,
@@ -65,7 +67,9 @@ impl Standard {
         }
         // Without its type's labels, nothing says which of the images is the claim's.
         let booted = claim.image_id.as_ref().filter(|_| claim.labels.contains(keys::ARCH))?;
-        image_for(&self.images, &claim.labels).is_none_or(|image| image.id != booted.as_str()).then_some("AMIDrift")
+        // An alias has a build for every type that it has ever launched, so a missing one is a gap in EC2's answer.
+        let wanted = image_for(&self.images, &claim.labels);
+        wanted.map_or(!self.is_by_alias, |image| image.id != booted.as_str()).then_some("AMIDrift")
     }
 
     /// What EC2 leaves out is no drift.
@@ -91,6 +95,7 @@ mod tests {
         Standard {
             hash: "42".into(),
             images: images(),
+            is_by_alias: false,
             security_group_ids: ["sg-1".into(), "sg-2".into()].into(),
             subnet_ids: ["subnet-a".into()].into(),
             market: Arc::new(market),
@@ -116,6 +121,14 @@ mod tests {
         assert_eq!(drift(Claim { image_id, ..sound.clone() }), Some("AMIDrift"));
         assert_eq!(drift(Claim { labels: sound.labels.with(GPU_COUNT, "1"), ..sound.clone() }), Some("AMIDrift"));
         assert_eq!(drift(Claim { labels: Labels::default(), annotations: Labels::default(), ..sound }), None);
+    }
+
+    #[test]
+    fn having_no_image_for_a_type_is_drift_unless_an_alias_lacks_one() {
+        let drift = |is_by_alias| {
+            Standard { images: Vec::new(), is_by_alias, ..standard() }.drift_of_claim(&launched("42", "v5"))
+        };
+        assert_eq!([false, true].map(drift), [Some("AMIDrift"), None]);
     }
 
     #[test]

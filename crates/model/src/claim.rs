@@ -33,6 +33,8 @@ pub struct Claim {
     pub conditions: Conditions,
     /// The text of the [`keys::LAUNCH_RECORD`] annotation.
     pub launch_record: Option<String>,
+    /// It has the [`keys::REPLACES`] annotation.
+    pub is_replacement: bool,
     /// A field that the claim sets and Tenon does not honour. Such a claim is not launched.
     pub unsupported_field: Option<String>,
 }

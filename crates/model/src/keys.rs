@@ -32,6 +32,8 @@ pub const CLUSTER_NAME_TAGGED: &str = "compatibility.karpenter.k8s.aws/cluster-n
 pub const OWN_PREFIX: &str = "tenon/";
 /// On a NodeClaim: the launch request that EC2 may have received.
 pub const LAUNCH_RECORD: &str = "tenon/launch";
+/// On a NodeClaim: the reason of the command that it was launched for.
+pub const REPLACES: &str = "tenon/replaces";
 /// On a Node: the voluntary disruption that holds it.
 pub const COMMAND_RECORD: &str = "tenon/command";
 /// On a Node: the last command that was aborted before its record was seen there.

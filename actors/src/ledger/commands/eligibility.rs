@@ -8,6 +8,7 @@ use tenon_model::condition_types::{INITIALIZED, INSTANCE_TERMINATING};
 use tenon_model::{Claim, ConsolidationPolicy, DisruptionReason, Namespace, Pin, Pod, Pool, Symbol, after};
 use tenon_planner::HostId;
 
+use super::grant::DRAIN_BEGINS_WITHIN;
 use super::{Blocker, Target};
 use crate::guard::guard;
 use crate::ledger::Ledger;
@@ -32,6 +33,13 @@ impl Headcount {
 /// A user who sets `terminationGracePeriod` lets drift wait that long for a pod, and no longer.
 pub(super) fn outwaits_pods(claim: &Claim, reason: DisruptionReason) -> bool {
     reason == DisruptionReason::Drifted && claim.termination_grace_period.is_some()
+}
+
+/// When a replacement that has not initialized is given up, whatever its pool's timers say. Nothing else would remove
+/// it.
+fn abandoned_at(member: &Member<'_>) -> Option<Timestamp> {
+    let claim = member.claim.filter(|claim| claim.is_replacement && !claim.conditions.is_true(INITIALIZED))?;
+    Some(after(claim.meta.created, DRAIN_BEGINS_WITHIN))
 }
 
 pub(super) fn unprotected(pod: &Pod, now: Timestamp) -> Result<(), Blocker> {
@@ -60,13 +68,6 @@ impl Ledger {
             }
         }
         inbound
-    }
-
-    /// Only an empty node's removal can take it, whatever its pool's timers say.
-    fn is_abandoned(&self, member: &Member<'_>) -> bool {
-        member.claim.is_some_and(|claim| {
-            self.term.commands.abandoned.contains(&claim.meta.name) && !claim.conditions.is_true(INITIALIZED)
-        })
     }
 
     pub(super) fn is_paused(&self) -> bool {
@@ -108,7 +109,7 @@ impl Ledger {
                 Err(Blocker::NotDrifted)
             }
             DisruptionReason::Drifted => Ok(()),
-            DisruptionReason::Empty if self.is_abandoned(member) => Ok(()),
+            DisruptionReason::Empty if abandoned_at(member).is_some() => Ok(()),
             _ if pool.consolidate_after.is_none() => Err(Blocker::Never),
             DisruptionReason::Underutilized if pool.policy == ConsolidationPolicy::WhenEmpty => Err(Blocker::Never),
             _ => Ok(()),
@@ -116,10 +117,7 @@ impl Ledger {
     }
 
     pub(super) fn check_quiet(&self, member: &Member<'_>, now: Timestamp) -> Result<(), Blocker> {
-        if self.is_abandoned(member) {
-            return Ok(());
-        }
-        let quiet_at = self.consolidatable_at(member).ok_or(Blocker::Never)?;
+        let quiet_at = abandoned_at(member).or_else(|| self.consolidatable_at(member)).ok_or(Blocker::Never)?;
         if now < quiet_at { Err(Blocker::TooSoon(quiet_at)) } else { Ok(()) }
     }
 
@@ -132,7 +130,9 @@ impl Ledger {
         now: Timestamp,
     ) -> Result<(), Blocker> {
         let (claim, node) = member.claim.zip(member.node).ok_or(Blocker::NotEligible)?;
-        if !claim.conditions.is_true(INITIALIZED) && !(reason == DisruptionReason::Empty && self.is_abandoned(member)) {
+        if !claim.conditions.is_true(INITIALIZED)
+            && !(reason == DisruptionReason::Empty && abandoned_at(member).is_some())
+        {
             return Err(Blocker::NotEligible);
         }
         if member.is_leaving() || member.is_marked() || self.is_held(&member.id) {

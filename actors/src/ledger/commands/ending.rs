@@ -130,10 +130,6 @@ impl Ledger {
             }
             self.tell_lifecycle(HostId::Claim(claim));
         }
-        if cause == Blocker::TimedOut {
-            let stored = command.record.replacements.iter().filter(|name| self.claims.get(name).is_some());
-            self.term.commands.abandoned.extend(stored.cloned());
-        }
         self.close(&command);
         let targets = command.claims.iter().filter_map(|claim| self.target(claim)).collect();
         self.term.commands.bulletins.push(Bulletin::Aborted { command: id.clone(), targets, cause });

@@ -107,8 +107,6 @@ pub(super) struct Commands {
     /// What the lifecycle is to write, by claim. A hold outlasts an aborted command until its taint is lifted.
     pub holds: BTreeMap<Symbol, Intent>,
     setbacks: BTreeMap<Symbol, Setback>,
-    /// Replacements that had not initialized when their command timed out. Nothing else would ever remove them.
-    abandoned: BTreeSet<Symbol>,
     bulletins: Vec<Bulletin>,
 }
 
@@ -161,7 +159,6 @@ impl Commands {
 
     pub fn forget_claim(&mut self, claim: &Symbol) {
         self.holds.remove(claim);
-        self.abandoned.remove(claim);
         self.forget_setback(claim);
     }
 

@@ -37,6 +37,7 @@ pub fn read_claim(json: &str) -> serde_json::Result<Claim> {
         termination_deadline: annotations()
             .find(|(key, _)| *key == keys::TERMINATION_DEADLINE)
             .and_then(|(_, time)| time.parse().ok()),
+        is_replacement: annotations().any(|(key, _)| key == keys::REPLACES),
         class: (&class).into(),
         provider_id: non_empty(status.provider_id),
         image_id: non_empty(status.image_id),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tenon_actors::ports::CloudFailure::{Refused, Throttled, Unavailable};
 use tenon_actors::ports::{Cloud, CloudError};
+use tenon_ec2::wire::Tags;
 
 use crate::scenario::{Scenario, with_cloud};
 
@@ -13,8 +14,8 @@ fn a_throttle_is_tried_three_times_and_then_reported() {
         for _ in 0..3 {
             server.ec2_error(503, "RequestLimitExceeded", "slow down");
         }
-        let error = cloud.terminate_instance("i-1").await.unwrap_err();
-        assert_eq!(error, CloudError::new(Throttled, "RequestLimitExceeded", "TerminateInstances: slow down"));
+        let error = cloud.create_tags("i-1", &Tags::new()).await.unwrap_err();
+        assert_eq!(error, CloudError::new(Throttled, "RequestLimitExceeded", "CreateTags: slow down"));
         assert_eq!(server.requests().len(), 3);
     });
 }
@@ -24,8 +25,17 @@ fn a_throttle_or_a_server_error_that_passes_is_not_reported() {
     with_cloud(async |server, cloud| {
         server.ec2_error(503, "RequestLimitExceeded", "slow down");
         server.ec2_error(500, "InternalError", "oops");
-        server.ec2("TerminateInstances", "");
-        assert_eq!(cloud.terminate_instance("i-1").await, Ok(()));
+        server.ec2("CreateTags", "");
+        assert_eq!(cloud.create_tags("i-1", &Tags::new()).await, Ok(()));
+    });
+}
+
+#[test]
+fn a_termination_is_tried_once_only() {
+    with_cloud(async |server, cloud| {
+        server.ec2_error(500, "InternalError", "oops");
+        assert_eq!(cloud.terminate_instance("i-1").await.unwrap_err().failure, Unavailable);
+        assert_eq!(server.requests().len(), 1);
     });
 }
 

@@ -125,6 +125,16 @@ fn an_edit_that_was_undone_behind_a_stalled_watch_drifts_nothing() {
     assert_never_drifts(&mut world, minutes(2));
 }
 
+#[test]
+fn drift_is_withdrawn_when_its_edit_is_undone_behind_a_stalled_watch() {
+    let mut world = one_node(config());
+    edit_class(&world, json!({"tags": {"team": "payments"}}));
+    world.until(10, "the drift", |world| world.claims()[0].conditions.is_true("Drifted"));
+    world.stall_watches(NODE_CLASS);
+    edit_class(&world, json!({"tags": null}));
+    world.until(35, "the drift to go", |world| !world.claims()[0].conditions.is_true("Drifted"));
+}
+
 /// As if a release with another recipe had stamped both.
 fn stamp_in_an_old_version(world: &mut World) {
     let replica = world.replica;

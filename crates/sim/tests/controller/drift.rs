@@ -158,3 +158,20 @@ fn a_replacement_that_never_initializes_is_removed_and_the_node_stays() {
     world.run_for(seconds(2000));
     assert!(world.instances().len() >= 4 && world.alive().len() <= 2 && world.evictions() == 0, "{}", world.history());
 }
+
+#[test]
+fn a_replacement_that_never_initializes_is_removed_after_any_abort_and_by_any_leader() {
+    let mut world = World::with_nodes(1, json!({"disruption": {"consolidateAfter": "Never"}}));
+    world.set_machines(Machines { lifts_startup_taints: false, ..Machines::default() });
+    world.edit_pool(
+        json!({"template": {"spec": {"startupTaints": [{"key": "example.com/agent", "effect": "NoSchedule"}]}}}),
+    );
+    world.run_for(seconds(60));
+    patch(world.api(), &world.first_node_key(), &protection());
+    world.run_for(seconds(60));
+    world.restart_leader();
+    world.run_for(seconds(770));
+    assert_eq!(world.alive().len(), 2);
+    world.run_for(seconds(60));
+    world.assert_in_service();
+}

@@ -92,3 +92,14 @@ fn with_no_queue_the_checks_cost_three_calls_a_minute_and_sqs_is_never_called() 
     assert!((27..=30).contains(&count(Verb::DescribeInstanceStatus)));
     assert_eq!(count(Verb::QueueUrl) + count(Verb::ReceiveMessages), 0);
 }
+
+#[test]
+fn a_check_that_recovers_while_its_report_is_on_the_way_removes_nothing() {
+    let (mut world, id) = without_a_queue();
+    world.intercept(|call| (call.verb == Verb::DescribeInstanceStatus).then_some(Fault::DelayReply(seconds(100))));
+    world.fail_status_check(&id, StatusCheck::Instance);
+    world.run_for(seconds(70));
+    world.pass_status_checks(&id);
+    world.run_for(minutes(10));
+    world.assert_in_service();
+}
