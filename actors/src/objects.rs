@@ -1,11 +1,11 @@
 //! Consistent reads and conditional writes of single objects. Every reply goes to the ledger, ahead of the watch.
 
 use serde_json::{Value, json};
-use tenon_model::{Claim, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol};
+use tenon_model::{Claim, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol, keys};
 
 use crate::guard::guard;
 use crate::ledger::Observation;
-use crate::ports::{ClusterError, Json, Kind, ObjectKey, Part, Preconditions};
+use crate::ports::{ClusterError, Json, Kind, ListQuery, ObjectKey, Part, Preconditions};
 use crate::services::Services;
 use crate::watch::list_each;
 
@@ -152,7 +152,10 @@ impl Services {
         read: fn(&str) -> serde_json::Result<T>,
     ) -> Result<Vec<T>, ClusterError> {
         let mut objects = Vec::new();
-        list_each(&*self.cluster, kind, fields, |json| objects.push(read(json.get()))).await?;
+        list_each(&*self.cluster, kind, ListQuery { fields, ..ListQuery::default() }, |json| {
+            objects.push(read(json.get()))
+        })
+        .await?;
         objects.into_iter().map(|object| object.map_err(|error| unreadable(kind, &error))).collect()
     }
 
@@ -161,6 +164,22 @@ impl Services {
         let fields = vec![("spec.nodeName", String::new()), ("status.nominatedNodeName", node.to_owned())];
         let pods = self.list_where(Kind::POD, fields, tenon_api::builtin::pod).await?;
         Ok(pods.into_iter().filter(Pod::must_move).collect())
+    }
+
+    /// The API server cannot select by provider id. Only a Node that is that instance's is read, and told to the
+    /// ledger.
+    pub async fn unregistered_node(&self, provider_id: &str) -> Result<Option<Node>, ClusterError> {
+        let (query, mut found) = (ListQuery { without_label: Some(keys::REGISTERED), ..ListQuery::default() }, None);
+        let take = |json: &Json| {
+            if serde_json::from_str::<Value>(json.get()).is_ok_and(|node| node["spec"]["providerID"] == provider_id) {
+                found = Some(json.clone());
+            }
+        };
+        list_each(&*self.cluster, Kind::NODE, query, take).await?;
+        match found {
+            Some(json) => self.take_in(Ok(json)).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     pub async fn pod_budgets_in(&self, namespace: &str) -> Result<Vec<PodBudget>, ClusterError> {

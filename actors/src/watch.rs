@@ -64,14 +64,13 @@ fn see<T>(kind: Kind, json: &Json, read: &impl Reader<T>) -> Option<Seen<T>> {
     Some(Seen { key: key.into(), version: metadata.resource_version, value })
 }
 
-/// Hands over every object that has these field values, as of one moment, which it returns.
+/// Hands over every object that the query selects, as of one moment, which it returns.
 pub(crate) async fn list_each(
     cluster: &dyn Cluster,
     kind: Kind,
-    fields: Vec<(&'static str, String)>,
+    mut query: ListQuery,
     mut take: impl FnMut(&Json),
 ) -> Result<Version, ClusterError> {
-    let mut query = ListQuery { fields, resume: None };
     loop {
         let page = cluster.list(kind, &query).await?;
         page.items.iter().for_each(&mut take);
@@ -87,7 +86,7 @@ pub(crate) async fn list<T>(cluster: &dyn Cluster, kind: Kind, read: &impl Reade
     let mut failures = 0;
     loop {
         let mut objects = Vec::new();
-        match list_each(cluster, kind, Vec::new(), |json| objects.extend(see(kind, json, read))).await {
+        match list_each(cluster, kind, ListQuery::default(), |json| objects.extend(see(kind, json, read))).await {
             Ok(version) => return (version, objects),
             Err(error) => warn!(kind = kind.name, %error, "cannot list"),
         }

@@ -16,7 +16,7 @@ use super::suspects::{Remnant, Suspects};
 use super::{ReadError, whole};
 use crate::guard::guard;
 use crate::ledger::{Doom, Holding};
-use crate::ports::{CloudFailure, Json, Kind};
+use crate::ports::{CloudFailure, Json, Kind, ListQuery};
 use crate::recorder::About;
 use crate::services::Services;
 use crate::watch::list_each;
@@ -79,7 +79,7 @@ async fn read_each(
             failure = Some(error);
         }
     };
-    list_each(&*services.cluster, kind, Vec::new(), read).await?;
+    list_each(&*services.cluster, kind, ListQuery::default(), read).await?;
     failure.map_or(Ok(()), |error| Err(error.into()))
 }
 

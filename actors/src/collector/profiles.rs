@@ -10,7 +10,7 @@ use tracing::{debug, warn};
 use super::{ReadError, cluster_instances, whole};
 use crate::classes::delete_profile;
 use crate::guard::guard;
-use crate::ports::{CloudFailure, Json, Kind};
+use crate::ports::{CloudFailure, Json, Kind, ListQuery};
 use crate::services::Services;
 use crate::watch::list_each;
 
@@ -53,7 +53,7 @@ async fn drop_those_named(
 ) -> Result<(), ReadError> {
     if !profiles.is_empty() {
         let take = |json: &Json| profiles.retain(|profile| !json.get().contains(&profile.name));
-        whole(list_each(&*services.cluster, kind, Vec::new(), take).await)?;
+        whole(list_each(&*services.cluster, kind, ListQuery::default(), take).await)?;
     }
     Ok(())
 }

@@ -76,6 +76,7 @@ impl Ledger {
         let launch = |(pool, planned, pods): Checked<'_>| {
             let order = self.reserve(pool, planned, None);
             let host = HostId::Claim(order.name.clone());
+            pods.iter().for_each(|pod| self.term.commands.rebounds.note_launch(pod, now));
             pods.into_iter().for_each(|pod| self.term.nominations.add(pod, &host, true));
             self.release_order(&order.name, now);
             order

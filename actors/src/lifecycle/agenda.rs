@@ -17,7 +17,6 @@ use crate::guard::guard;
 use crate::ledger::{Case, ClaimOrder, Intent, Target};
 
 const CREATE_TIMEOUT: Duration = Duration::from_secs(60);
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
@@ -254,11 +253,12 @@ impl Agenda {
 
     /// Whether the taint has been on the node for long enough to start the drain.
     fn close(&mut self, node: &Arc<Node>, progress: &mut Progress, settle: Duration, now: Timestamp) -> bool {
-        // It never opened, so nothing has to settle. It may be one that refuses every write.
+        // It never opened, so nothing has to settle. If it refuses every write, it still goes when it has no pod.
         if !node.is_registered() && node.has_taint(keys::UNREGISTERED_TAINT) {
-            let Some(patch) = patches::close(node) else { return true };
-            self.add("close the node", Action::PatchNode(node.clone(), patch));
-            return self.has_passed(after(*progress.closed_at.get_or_insert(now), CLOSE_TIMEOUT), now);
+            if let Some(patch) = patches::close(node) {
+                self.add("close the node", Action::PatchNode(node.clone(), patch));
+            }
+            return true;
         }
         if let Some(patch) = patches::close(node) {
             progress.closed_at = None;

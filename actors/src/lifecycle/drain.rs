@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use super::agenda::{Ending, Progress};
 use super::machine::Outcome;
 use super::perform::StepError;
-use super::termination;
+use super::{patches, termination};
 use crate::command_record::CommandRecord;
 use crate::eviction::{Eviction, as_judged, evict_all};
 use crate::guard::guard;
@@ -43,11 +43,11 @@ pub(super) async fn drain(
     provider_id: &Symbol,
     progress: &mut Progress,
 ) -> Result<Outcome, StepError> {
-    let Some(node) = node_to_drain(services, case, provider_id).await? else {
-        return termination::terminate(services, case, provider_id, progress, Timestamp::MAX).await;
-    };
     let stale_at =
         if guard("last-look-expires") { after(services.clock.now(), VERDICT_LIFETIME) } else { Timestamp::MAX };
+    let Some(node) = node_to_drain(services, case, provider_id).await? else {
+        return termination::terminate(services, case, provider_id, progress, stale_at).await;
+    };
     // Bound pods come last, so that a pod that moves from heading there to bound meanwhile is in one of the two lists.
     let is_expected = case.is_selected || !services.pods_heading_to(&node.meta.name).await?.is_empty();
     let mut pods = services.pods_on(&node.meta.name).await?;
@@ -83,7 +83,8 @@ pub(super) async fn drain(
         let message = format!("Pods that remain will be deleted in time to stop by {deadline:.0}");
         services.recorder.warning(about, "TerminationGracePeriodExpiring", message);
     }
-    let acted = remove_pods(services, &node, &round, awaits_volumes, deadline, stale_at).await;
+    let spares_wave = awaits_volumes || patches::close(&node).is_some();
+    let acted = remove_pods(services, &node, &round, spares_wave, deadline, stale_at).await;
     Ok(if acted { Outcome::Advanced } else { Outcome::Done })
 }
 
@@ -158,11 +159,18 @@ async fn node_to_drain(services: &Services, case: &Case, provider_id: &Symbol) -
     if let Some(node) = &case.node {
         return Ok(Some(Node::clone(node)));
     }
-    let Some(name) = case.claim.as_ref().and_then(|claim| claim.node_name.as_ref()) else { return Ok(None) };
-    match services.get::<Node>(name).await {
+    let found = match case.claim.as_ref().and_then(|claim| claim.node_name.as_ref()) {
+        Some(name) => match services.get::<Node>(name).await {
+            Err(ClusterError::NotFound) => None,
+            found => Some(found?),
+        },
+        // Even a Node with the boot taint takes pods that tolerate it.
+        None if guard("look-for-unseen-node") => services.unregistered_node(provider_id).await?,
+        None => None,
+    };
+    match found {
         // The ledger has it now, and it is closed before the next round.
-        Ok(node) if node.provider_id.as_ref() == Some(provider_id) => Err(ClusterError::Conflict.into()),
-        Ok(_) | Err(ClusterError::NotFound) => Ok(None),
-        Err(error) => Err(error.into()),
+        Some(node) if node.provider_id.as_ref() == Some(provider_id) => Err(ClusterError::Conflict.into()),
+        _ => Ok(None),
     }
 }

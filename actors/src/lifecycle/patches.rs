@@ -86,8 +86,9 @@ pub(super) fn fence(node: &Node, record: &CommandRecord) -> Value {
         "metadata": { "annotations": { keys::COMMAND_RECORD: record.encode(), keys::ABORTED_COMMAND: null } },
         "spec": { "taints": taints_with(node, [&Taint::disrupted()]) },
     });
-    if record.phase == Phase::Draining {
-        leave_load_balancers(node, &mut patch);
+    match record.phase {
+        Phase::Fenced => rejoin_load_balancers(node, &mut patch),
+        _ => leave_load_balancers(node, &mut patch),
     }
     patch
 }
@@ -99,6 +100,12 @@ fn leave_load_balancers(node: &Node, patch: &mut Value) {
     }
 }
 
+fn rejoin_load_balancers(node: &Node, patch: &mut Value) {
+    if node.labels.get(keys::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OWN_EXCLUSION) {
+        patch["metadata"]["labels"][keys::EXCLUDE_FROM_LOAD_BALANCERS] = Value::Null;
+    }
+}
+
 /// An abort changes even a Node that looks clear, so that a taint still on its way there fails.
 pub(super) fn unfence(node: &Node, aborted: Option<&Symbol>) -> Value {
     let taints: Vec<_> = node.taints.iter().filter(|taint| taint.key != keys::DISRUPTED_TAINT).collect();
@@ -107,9 +114,7 @@ pub(super) fn unfence(node: &Node, aborted: Option<&Symbol>) -> Value {
         "metadata": { "annotations": { keys::COMMAND_RECORD: null, keys::ABORTED_COMMAND: aborted } },
         "spec": { "taints": taints },
     });
-    if node.labels.get(keys::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OWN_EXCLUSION) {
-        patch["metadata"]["labels"][keys::EXCLUDE_FROM_LOAD_BALANCERS] = Value::Null;
-    }
+    rejoin_load_balancers(node, &mut patch);
     patch
 }
 

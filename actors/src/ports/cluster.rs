@@ -30,6 +30,8 @@ impl ObjectKey {
 pub struct ListQuery {
     /// Pairs of a field's path and the value that it must have.
     pub fields: Vec<(&'static str, String)>,
+    /// A label that the objects must not have.
+    pub without_label: Option<&'static str>,
     /// The `next` of the page before.
     pub resume: Option<String>,
 }

@@ -98,6 +98,7 @@ impl Cluster for KubeCluster {
     async fn list(&self, kind: Kind, query: &ListQuery) -> Result<Page, ClusterError> {
         let params = ListParams {
             field_selector: field_selector(&query.fields),
+            label_selector: query.without_label.map(|key| format!("!{key}")),
             limit: Some(PAGE_SIZE),
             continue_token: query.resume.clone(),
             ..ListParams::default()

@@ -124,14 +124,17 @@ async fn a_read_names_no_version_and_returns_the_object_untouched() {
 async fn a_list_is_paged_and_its_selector_escaped() {
     let page = json!({"metadata": {"resourceVersion": "42", "continue": "more"}, "items": [{"a": 1}, "junk"]});
     let server = Server::answering(200, page).await;
-    let query =
-        ListQuery { fields: vec![("spec.nodeName", "a,b=c".into()), ("x", "y".into())], resume: Some("t+".into()) };
+    let query = ListQuery {
+        fields: vec![("spec.nodeName", "a,b=c".into()), ("x", "y".into())],
+        without_label: Some("done"),
+        resume: Some("t+".into()),
+    };
     let page = server.cluster.list(Kind::POD, &query).await.unwrap();
     assert_eq!(page.items.iter().map(|item| item.get()).collect::<Vec<_>>(), [r#"{"a":1}"#, r#""junk""#]);
     assert_eq!((page.version, page.next.as_deref()), (Version(42), Some("more")));
     assert_eq!(
         server.only_request().line,
-        "GET /api/v1/pods?fieldSelector=spec.nodeName%3Da%5C%2Cb%5C%3Dc%2Cx%3Dy&limit=500&continue=t%2B"
+        "GET /api/v1/pods?fieldSelector=spec.nodeName%3Da%5C%2Cb%5C%3Dc%2Cx%3Dy&labelSelector=%21done&limit=500&continue=t%2B"
     );
 }
 

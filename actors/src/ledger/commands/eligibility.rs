@@ -9,7 +9,7 @@ use tenon_model::{Claim, ConsolidationPolicy, DisruptionReason, Namespace, Pin, 
 use tenon_planner::HostId;
 
 use super::grant::DRAIN_BEGINS_WITHIN;
-use super::{Blocker, Target};
+use super::{Blocker, Commands, Target};
 use crate::guard::guard;
 use crate::ledger::Ledger;
 use crate::ledger::hosts::Member;
@@ -159,10 +159,11 @@ impl Ledger {
         if reason != DisruptionReason::Drifted {
             self.check_quiet(member, now)?;
         }
-        match self.term.commands.setbacks.get(&claim.meta.name).filter(|setback| now < setback.retry_at) {
-            Some(setback) => Err(Blocker::BackingOff(setback.retry_at)),
-            None => Ok(()),
-        }
+        let Commands { setbacks, rebounds, .. } = &self.term.commands;
+        let setback = setbacks.get(&claim.meta.name).map(|setback| setback.retry_at).filter(|time| now < *time);
+        let moved = self.pods_on(member).take_while(|_| reason == DisruptionReason::Underutilized);
+        let retry_at = moved.filter_map(|pod| rebounds.rests_until(pod, now)).chain(setback).max();
+        retry_at.map_or(Ok(()), |time| Err(Blocker::BackingOff(time)))
     }
 
     pub(in crate::ledger) fn pin(&self, pod: &Pod) -> Option<Pin> {

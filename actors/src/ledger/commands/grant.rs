@@ -55,6 +55,7 @@ impl Command {
             is_routed: true,
             fence_deadline: after(now, FENCE_TIMEOUT),
             fenced_at: None,
+            drains_by: None,
             effective_rounds: 0,
             last_waves: BTreeMap::new(),
             was_refused: false,
@@ -70,6 +71,7 @@ impl Ledger {
     /// Checks each move against the present. From here on a granted node takes no nomination, and the lifecycle taints
     /// it.
     pub fn request(&mut self, request: &Request, now: Timestamp) -> Vec<Result<Granted, Blocker>> {
+        self.term.commands.rebounds.forget_old(now);
         let mut tallies = Tallies { headcounts: self.headcounts(&BTreeSet::new()), usage: self.usage() };
         let inbound = self.inbound();
         request.moves.iter().map(|wanted| self.grant(wanted, &request.pools, &inbound, &mut tallies, now)).collect()

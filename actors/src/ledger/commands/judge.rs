@@ -211,7 +211,7 @@ impl Ledger {
     fn proceed(&mut self, id: &Symbol, nodes: &[Sighting], found: &Findings, now: Timestamp) -> Verdict {
         let inbound = self.inbound();
         let Some(mut command) = self.term.commands.open.remove(id) else { return Verdict::Pass };
-        let (mut evict, mut finished) = (Vec::new(), Vec::new());
+        let (mut evict, mut finished) = (Vec::<Arc<Pod>>::new(), Vec::new());
         for node in nodes {
             let bound = node.pods.iter().filter(|pod| pod.node.is_some() && pod.is_workload()).map(|pod| &**pod);
             let last_wave = command.last_waves.entry(node.target.claim.meta.name.clone()).or_default();
@@ -232,7 +232,7 @@ impl Ledger {
             (command.record.phase, command.record.draining_since) = (Phase::Draining, Some(whole_seconds(now)));
             // The next round finds the tolerant pods again, and follows as soon as the phase is stored.
             command.last_waves.clear();
-            command.idle_rounds = 0;
+            (command.idle_rounds, command.drains_by) = (0, Some(after(found.began, VERDICT_LIFETIME)));
             self.open(command);
             return Verdict::Pass;
         }
@@ -243,6 +243,9 @@ impl Ledger {
                 Intent::Commit { record, version: node.version, deadline: after(found.began, VERDICT_LIFETIME) };
             self.term.commands.holds.insert(claim.clone(), intent);
             self.tell_lifecycle(HostId::Claim(claim));
+        }
+        if command.record.reason == DisruptionReason::Underutilized {
+            evict.iter().for_each(|pod| self.term.commands.rebounds.note_eviction(pod, now));
         }
         command.effective_rounds += u32::from(!evict.is_empty());
         self.term.commands.open.insert(id.clone(), command);

@@ -10,6 +10,7 @@ mod eligibility;
 mod ending;
 mod grant;
 mod judge;
+mod rebounds;
 mod review;
 mod survey;
 
@@ -56,6 +57,8 @@ struct Command {
     fence_deadline: Timestamp,
     /// When all of its taints were known to be stored.
     fenced_at: Option<Timestamp>,
+    /// Until the draining phase is stored: when the verdict that allowed it runs out.
+    drains_by: Option<Timestamp>,
     /// Rounds that may have evicted a pod or committed a node. With none, an abort leaves no trace.
     effective_rounds: u32,
     /// By claim, as in [`crate::waves::next_round`].
@@ -107,6 +110,7 @@ pub(super) struct Commands {
     /// What the lifecycle is to write, by claim. A hold outlasts an aborted command until its taint is lifted.
     pub holds: BTreeMap<Symbol, Intent>,
     setbacks: BTreeMap<Symbol, Setback>,
+    pub rebounds: rebounds::Rebounds,
     bulletins: Vec<Bulletin>,
 }
 

@@ -194,8 +194,15 @@ impl Ledger {
         let deadline = if command.fenced_at.is_some() { command.record.deadline } else { command.fence_deadline };
         let deadline = (!command.has_begun()).then_some(deadline);
         if !self.is_recorded(command) {
+            match command.drains_by {
+                Some(time) if now < time => return Some(time),
+                Some(_) if guard("drain-begins-in-time") => self.fall_back_to_fence(id),
+                _ => {}
+            }
             return deadline;
         }
+        self.term.commands.open.get_mut(id)?.drains_by = None;
+        let command = self.term.commands.open.get(id)?;
         if command.fenced_at.is_none() {
             command.record.replacements.clone().iter().for_each(|name| self.release_order(name, now));
             self.term.commands.open.get_mut(id)?.fenced_at = Some(now);
@@ -219,6 +226,14 @@ impl Ledger {
         self.term.commands.bulletins.push(Bulletin::Due(grant));
         self.term.commands.open.get_mut(id)?.next_round = None;
         deadline
+    }
+
+    /// The verdict has run out before the draining phase was stored, so a new one is needed.
+    fn fall_back_to_fence(&mut self, id: &Symbol) {
+        if let Some(mut command) = self.term.commands.open.remove(id) {
+            (command.record.phase, command.record.draining_since, command.drains_by) = (Phase::Fenced, None, None);
+            self.open(command);
+        }
     }
 
     /// Whoever lifts a command's taint wants the node kept, and pods may have been bound since. A higher epoch ends the

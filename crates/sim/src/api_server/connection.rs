@@ -81,7 +81,14 @@ impl ClusterConnection {
             Some(token) => listings.get(token).cloned().ok_or(ClusterError::Expired)?,
             None => {
                 let store = lock(&self.api.store);
-                let objects = store.all(kind).filter(|object| has_fields(object, query)).cloned().collect();
+                let lacks_label = |object: &Object| {
+                    query.without_label.is_none_or(|key| object.value["metadata"]["labels"][key].is_null())
+                };
+                let objects = store
+                    .all(kind)
+                    .filter(|object| has_fields(object, query) && lacks_label(object))
+                    .cloned()
+                    .collect();
                 Listing { started: now, version: store.version(), objects }
             }
         };
@@ -162,7 +169,7 @@ impl Cluster for ClusterConnection {
     async fn list(&self, kind: Kind, query: &ListQuery) -> Reply<Page> {
         let fields: Value = query.fields.iter().cloned().collect();
         let page = self.call(Verb::List, kind, "", &fields, || self.page(kind, query)).await?;
-        if query.fields.is_empty() {
+        if query.fields.is_empty() && query.without_label.is_none() {
             self.faults.told(self.replica, kind, page.version);
         }
         Ok(page)

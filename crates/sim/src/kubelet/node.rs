@@ -22,7 +22,7 @@ impl Kubelets {
     pub(super) async fn run_node(&self, instance: &Instance) {
         let key = ObjectKey::global(Kind::NODE, instance.node_name.clone());
         if instance.template.is_none() {
-            let query = ListQuery { fields: vec![("spec.nodeName", key.name.to_string())], resume: None };
+            let query = ListQuery { fields: vec![("spec.nodeName", key.name.to_string())], ..ListQuery::default() };
             client::list(&*self.cluster, Kind::POD, query, |pod| self.see_pod(pod)).await;
         } else if self.join(&key, instance).await.is_none() {
             return;

@@ -124,7 +124,7 @@ fn a_budget_lets_only_its_share_of_pods_go() {
 fn pages_show_one_moment_and_an_empty_field_selects_an_absent_one() {
     let (mut sim, cluster, _) = world();
     sim.apply((0..502).map(|n| pod(&format!("p{n:03}"), json!({"nodeName": (n == 0).then_some("a")})))).unwrap();
-    let on = |node: &str| ListQuery { fields: vec![("spec.nodeName", node.to_owned())], resume: None };
+    let on = |node: &str| ListQuery { fields: vec![("spec.nodeName", node.to_owned())], ..ListQuery::default() };
     assert_eq!(sim.block_on(cluster.list(Kind::POD, &on("a"))).unwrap().items.len(), 1);
     let first = sim.block_on(cluster.list(Kind::POD, &on(""))).unwrap();
     sim.api().delete(&in_default(Kind::POD, "p501")).unwrap();

@@ -255,3 +255,26 @@ fn r04_no_pod_is_evicted_on_an_old_read() {
     world.run_for(seconds(60));
     assert_eq!(world.evictions(), 1);
 }
+
+#[test]
+fn r08_a_node_does_not_leave_load_balancers_on_an_old_verdict() {
+    let mut world = replacing(1, []);
+    let (api, mut is_first) = (world.api().clone(), true);
+    world.stall_watches(Kind::NAMESPACE);
+    world.intercept(move |call| {
+        writes_node(call, "draining").then(|| {
+            assert!(std::mem::take(&mut is_first), "it was tried again with no new verdict");
+            let system = ObjectKey::global(Kind::NAMESPACE, "kube-system");
+            patch(&api, &system, &json!({"metadata": {"annotations": {keys::PAUSE: "true"}}}));
+            // With a write in between, the delayed one fails.
+            patch(
+                &api,
+                &ObjectKey::global(Kind::NODE, call.name),
+                &json!({"metadata": {"labels": {"example.com/touched": "yes"}}}),
+            );
+            Fault::Delay(seconds(10))
+        })
+    });
+    world.run_for(seconds(60));
+    world.assert_first_node_in_service();
+}

@@ -92,3 +92,16 @@ fn a_pod_that_costs_nothing_to_evict_keeps_no_node() {
     world.await_nothing_left();
     assert_eq!(world.evictions(), 1);
 }
+
+#[test]
+fn pods_that_need_a_launch_just_after_a_consolidation_are_left_alone_for_a_while() {
+    let mut world = oversized(json!({"disruption": {"consolidateAfter": "0s"}}));
+    world.until(120, "the eviction", |world| world.evictions() == 1);
+    world.apply([sized("batch", 1, "12")]).unwrap();
+    world.scale(DEPLOYMENT, "web", 4).unwrap();
+    world.until(10, "a launch", |world| world.instances().len() == 3);
+    let launched = world.elapsed();
+    // The large node has room for the pods of the small one, too.
+    world.until(300, "the next consolidation", |world| world.evictions() > 1);
+    assert!((120..135).contains(&(world.elapsed() - launched).as_secs()), "{}", world.history());
+}

@@ -252,3 +252,17 @@ fn r20_a_node_that_joins_after_its_claim_is_deleted_is_closed_and_drained() {
     assert!(world.only_node().labels.contains(keys::EXCLUDE_FROM_LOAD_BALANCERS));
     world.await_nothing_left();
 }
+
+#[test]
+fn r20_a_node_that_the_watch_has_not_shown_is_found_before_its_instance_is_terminated() {
+    let mut world = World::small(config(), [pool(json!({})), web(1)]);
+    world.until(30, "a launch", |world| world.claims().iter().any(|claim| claim.provider_id.is_some()));
+    world.stall_watches(Kind::NODE);
+    world.scale_web(0);
+    world.apply([pod("job", json!({"tolerations": [{"operator": "Exists"}]}))]).unwrap();
+    patch(world.api(), &pod_key("job"), &protection());
+    world.await_running(1);
+    world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, world.claims()[0].meta.name.clone())).unwrap();
+    world.run_for(seconds(60));
+    assert!(world.instances()[0].is_alive());
+}

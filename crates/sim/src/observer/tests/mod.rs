@@ -122,7 +122,8 @@ impl Rogue {
         for kind in [Kind::NODE, Kind::NODE_CLAIM, Kind::NODE_POOL, Kind::NAMESPACE] {
             self.sim.block_on(self.cluster.list(kind, &ListQuery::default())).unwrap();
         }
-        let query = ListQuery { fields: vec![("spec.nodeName", self.node("a").name.to_string())], resume: None };
+        let query =
+            ListQuery { fields: vec![("spec.nodeName", self.node("a").name.to_string())], ..ListQuery::default() };
         self.sim.block_on(self.cluster.list(Kind::POD, &query)).unwrap();
     }
 
