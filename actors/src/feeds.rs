@@ -73,8 +73,11 @@ pub(crate) async fn run(services: &Services, unlisted: &Sender<Option<usize>>) {
 
 /// A standby's watches may lag behind the last leader's final writes, so a new leader reads those kinds afresh.
 pub(crate) async fn catch_up(services: &Services) {
-    let (version, objects) = watch::list(&*services.cluster, Kind::NODE_CLAIM, &own_claims(services)).await;
-    services.ledger.observe(Observation::Claim(Change::Listed { version, objects })).await;
-    let (version, objects) = watch::list(&*services.cluster, Kind::NODE, &all(builtin::node)).await;
-    services.ledger.observe(Observation::Node(Change::Listed { version, objects })).await;
+    let (read_claim, read_node) = (own_claims(services), all(builtin::node));
+    let (claims, nodes) = futures::join!(
+        watch::list(&*services.cluster, Kind::NODE_CLAIM, &read_claim),
+        watch::list(&*services.cluster, Kind::NODE, &read_node),
+    );
+    services.ledger.observe(Observation::Claim(Change::Listed { version: claims.0, objects: claims.1 })).await;
+    services.ledger.observe(Observation::Node(Change::Listed { version: nodes.0, objects: nodes.1 })).await;
 }

@@ -8,6 +8,10 @@ const SEEDS: u64 = 200;
 const KEPT: &[u64] = &[
     // Pods were evicted from a node that joined after its claim was deleted, and was never closed.
     141, 146,
+    // Consolidation went on for ever, because kube-scheduler kept leaving an evicted pod with no room.
+    307, 1891, // A node left load balancers on a verdict that had run out.
+    1765, // An instance was terminated under a protected pod, on a Node that a stalled watch had not shown.
+    2928,
 ];
 
 /// A batch that never did one of these would prove nothing about it.
