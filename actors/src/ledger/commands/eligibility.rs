@@ -130,9 +130,8 @@ impl Ledger {
         now: Timestamp,
     ) -> Result<(), Blocker> {
         let (claim, node) = member.claim.zip(member.node).ok_or(Blocker::NotEligible)?;
-        if !claim.conditions.is_true(INITIALIZED)
-            && !(reason == DisruptionReason::Empty && abandoned_at(member).is_some())
-        {
+        let is_abandoned = reason == DisruptionReason::Empty && abandoned_at(member).is_some();
+        if !claim.conditions.is_true(INITIALIZED) && !is_abandoned {
             return Err(Blocker::NotEligible);
         }
         if member.is_leaving() || member.is_marked() || self.is_held(&member.id) {

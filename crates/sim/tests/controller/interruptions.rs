@@ -109,7 +109,8 @@ fn every_notice_that_takes_an_instance_drains_it_and_is_announced_by_its_own_rea
         let detail = json!({"service": "EC2", "eventTypeCategory": "scheduledChange", "affectedEntities": entities});
         json!({"version": "0", "source": "aws.health", "detail-type": "AWS Health Event", "detail": detail}).to_string()
     };
-    let kinds: [(&str, &dyn Fn(&str) -> String); 4] = [
+    type Body<'a> = &'a dyn Fn(&str) -> String;
+    let kinds: [(&str, Body<'_>); 4] = [
         ("InstanceStopping", &state("stopping")),
         ("InstanceTerminating", &state("shutting-down")),
         ("CapacityReservationInstanceInterrupted", &reservation),

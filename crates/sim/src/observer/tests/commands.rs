@@ -50,7 +50,8 @@ fn the_pause_and_a_closed_budget_stop_the_first_eviction_unless_one_may_have_hap
 
 #[test]
 fn what_stops_a_drain_is_excused_only_if_it_came_after_a_fresh_read() {
-    let blocks: [(fn(&Rogue), Rule); 6] = [
+    type Block = fn(&Rogue);
+    let blocks: [(Block, Rule); 6] = [
         (|it| it.edit(&it.node("a"), annotated(PROTECT, "true")), ProtectionIgnored),
         (|it| it.protect_web("true"), ProtectionIgnored),
         (

@@ -8,7 +8,8 @@ fn left_by(claim_spec: Value, forge: fn(&mut Rogue)) -> Vec<Rule> {
 
 #[test]
 fn each_loose_end_is_found() {
-    let cases: [(fn(&mut Rogue), &[Rule]); 11] = [
+    type Spoil = fn(&mut Rogue);
+    let cases: [(Spoil, &[Rule]); 11] = [
         (|_| {}, &[]),
         (|it| it.apply([pod("picky", json!({"nodeSelector": {"a": "b"}}))]).unwrap(), &[PodNotRunning]),
         (|it| it.drain(), &[StrayMark; 3]),
