@@ -176,7 +176,7 @@ impl AbsentFeatures {
         ];
         let harmless = harmless.into_iter().filter(|(applies, ..)| *applies);
         let harmless = harmless.map(|(_, setting, because)| Unused::harmless(setting, because));
-        self.feature_gates.clone().unwrap_or_default().unused().into_iter().chain(harmless).collect()
+        self.feature_gates.clone().unwrap_or_default().unused().chain(harmless).collect()
     }
 }
 

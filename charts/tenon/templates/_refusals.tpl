@@ -1,6 +1,6 @@
 {{/* What the controller would refuse at start-up is refused here, before a working release is replaced. */}}
 {{- define "tenon.refusals" -}}
-{{- $actors := list "ledger" "provisioner" "disruption" "lifecycle" "pools" "classes" "prices" "interruption" "collector" }}
+{{- $actors := list "ledger" "provisioner" "disruption" "lifecycle" "interruption" "collector" "pools" "classes" "prices" }}
 {{- range $actor, $_ := .Values.actors }}
   {{- if not (has $actor $actors) }}
     {{- fail (printf "actors.%s names no actor: use one of %s" $actor (join ", " $actors)) }}
