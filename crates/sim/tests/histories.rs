@@ -12,6 +12,8 @@ const KEPT: &[u64] = &[
     307, 1891, // A node left load balancers on a verdict that had run out.
     1765, // An instance was terminated under a protected pod, on a Node that a stalled watch had not shown.
     2928,
+    // The observer knew nothing of a replacement that other pods fill, or of removing a node that is dead already.
+    3431, 6356,
 ];
 
 /// A batch that never did one of these would prove nothing about it.

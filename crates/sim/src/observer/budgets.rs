@@ -23,7 +23,7 @@ impl Observer {
             let was_down = self.has_been_down(other, known);
             let its_command = raw::command(self.past.now(other));
             let goes_too = !its_command.is_null() && its_command["id"] == command["id"];
-            all += u64::from(is_alive || !was_down);
+            all += u64::from(other == node || is_alive || !was_down);
             down += u64::from(other != node && is_alive && (was_down || goes_too || raw::has_begun(&its_command)));
         }
         let (reason, most) = (text(&command["reason"]), self.most_allowed(&pool, command, all, request));

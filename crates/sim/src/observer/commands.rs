@@ -1,6 +1,8 @@
 //! The steps of a voluntary disruption: nothing that should have stopped one was there to be read.
 
 use jiff::Timestamp;
+use std::time::Duration;
+
 use serde_json::Value;
 use tenon_actors::ports::{Kind, ObjectKey};
 
@@ -142,8 +144,9 @@ impl Observer {
             if was_never(&claim, |claim| !raw::is_going(claim))
                 || its_node.is_none_or(|key| was_never(&key, |node| is_true(node, "Ready") && !raw::is_deleting(node)))
             {
-                if self.has_lost_a_planned_pod(command) && self.has_room_elsewhere(node, request) {
-                    findings.count("excused: a replacement was not awaited, as a planned pod had gone");
+                let is_spare = self.has_lost_a_planned_pod(command) || self.was_given_other_pods(&claim, request);
+                if is_spare && self.has_room_elsewhere(node, request) {
+                    findings.count("excused: a replacement was not awaited, as the pods had room elsewhere");
                 } else {
                     let detail = format!("{node} is drained toward {name}, which is gone, going or not Ready");
                     findings.broke(Rule::ReplacementUnfit, detail);
@@ -163,6 +166,14 @@ impl Observer {
             Some((raw::millicores(&ready["status"]["allocatable"]["cpu"]) - used).max(0))
         });
         cpu(self.past.pods_on(node, read, raw::must_move)) <= room.sum()
+    }
+
+    /// kube-scheduler may have filled it, and the command then finds its pods another node.
+    fn was_given_other_pods(&self, claim: &ObjectKey, request: &Request) -> bool {
+        let ever = request.sent.earlier_by(Duration::MAX);
+        self.machine_of(claim).is_some_and(|machine| {
+            self.past.pods_since(&machine.instance.node_name, ever).any(|pod| raw::must_move(&pod.value))
+        })
     }
 
     /// The record does not say which pods a replacement is for, so any that has gone may have been its only one.
