@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{DaemonSet, Needs, OfferingSet, Owner, Pod, Protection, Resources, SharedNeeds, Taint};
+use tenon_model::{DaemonSet, Needs, OfferingSet, Owner, Pod, Protection, Resources, SharedNeeds};
 use tenon_planner::{Host, PodRef, Snapshot, Supply, Unplaced};
 
 use super::Ledger;
@@ -33,7 +33,7 @@ impl Ledger {
             let holds_on = || pod.protection == Protection::Always || self.pin(pod).is_some_and(|pin| pin.is_lasting());
             member.claim.is_some() && member.is_leaving() && (is_bounded || !holds_on())
         };
-        comes_back && !pod.needs.tolerates(&Taint::disrupted()) && member().is_some_and(loses_node)
+        comes_back && member().is_some_and(loses_node)
     }
 
     /// `None` when no pod needs room.

@@ -12,8 +12,10 @@ const KEPT: &[u64] = &[
     307, 1891, // A node left load balancers on a verdict that had run out.
     1765, // An instance was terminated under a protected pod, on a Node that a stalled watch had not shown.
     2928,
+    // Pods that tolerate the taint followed dying nodes for ever, as the node launched for them was removed as empty.
+    9052,
     // The observer knew nothing of a replacement that other pods fill, or of removing a node that is dead already.
-    3431, 6356,
+    3431, 6356, 8143,
 ];
 
 /// A batch that never did one of these would prove nothing about it.

@@ -1,5 +1,5 @@
-//! Consolidation that kube-scheduler undoes. It places evicted pods its own way, which can leave one with no room. The node
-//! that is launched for that pod then makes the next consolidation look good, and so on for ever.
+//! Consolidation that kube-scheduler undoes. It places evicted pods its own way, which can leave one with no room. The
+//! node that is launched for that pod then makes the next consolidation look good, and so on for ever.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

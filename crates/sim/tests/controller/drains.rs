@@ -266,3 +266,14 @@ fn r20_a_node_that_the_watch_has_not_shown_is_found_before_its_instance_is_termi
     world.run_for(seconds(60));
     assert!(world.instances()[0].is_alive());
 }
+
+#[test]
+fn a_pod_that_tolerates_the_taint_gets_capacity_ahead_of_its_eviction_too() {
+    let tolerant = deployment("web", 1, json!({"tolerations": [{"key": keys::DISRUPTED_TAINT, "operator": "Exists"}]}));
+    let mut world = World::serving([pool(json!({})), tolerant], 1);
+    world.api().delete(&world.node_key()).unwrap();
+    world.until(3, "a replacement", |world| world.instances().len() == 2);
+    world.run_for(seconds(300));
+    world.assert_in_service();
+    assert_eq!((world.instances().len(), world.running().len()), (2, 1));
+}
