@@ -13,7 +13,8 @@ const KEPT: &[u64] = &[
     1765, // An instance was terminated under a protected pod, on a Node that a stalled watch had not shown.
     2928,
     // Pods that tolerate the taint followed dying nodes for ever, as the node launched for them was removed as empty.
-    9052,
+    9052, // Such a pod landed on each node that consolidation gave up, and needed a launch each time.
+    3889,
     // The observer knew nothing of a replacement that other pods fill, or of removing a node that is dead already.
     3431, 6356, 8143,
 ];

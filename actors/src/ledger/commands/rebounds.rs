@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_model::{Pod, SharedNeeds, after};
+use tenon_model::{Pod, SharedNeeds, Taint, after};
 
 use crate::clock::Backoff;
 
@@ -32,11 +32,19 @@ impl Rebounds {
         self.0.entry(pod.needs.clone()).or_default().watched_until = Some(until);
     }
 
+    /// A pod that tolerates the taint can be bound to the very node that was given up, so it counts against every
+    /// eviction.
     pub fn note_launch(&mut self, pod: &Pod, now: Timestamp) {
-        if let Some(entry) = self.0.get_mut(&pod.needs).filter(|entry| entry.watched_until.is_some_and(|end| now < end))
-        {
-            let retry_at = after(now, AFTER_REBOUND.wait(entry.count));
-            *entry = Entry { watched_until: None, count: entry.count.saturating_add(1), retry_at };
+        let is_on_a_dying_node = pod.node.is_some() && pod.needs.tolerates(&Taint::disrupted());
+        let blame = |entry: &mut Entry| {
+            if entry.watched_until.is_some_and(|end| now < end) {
+                let retry_at = after(now, AFTER_REBOUND.wait(entry.count));
+                *entry = Entry { watched_until: None, count: entry.count.saturating_add(1), retry_at };
+            }
+        };
+        match is_on_a_dying_node {
+            true => self.0.values_mut().for_each(blame),
+            false => self.0.get_mut(&pod.needs).into_iter().for_each(blame),
         }
     }
 
@@ -53,7 +61,21 @@ impl Rebounds {
 
 #[cfg(test)]
 mod tests {
+    use tenon_model::{Needs, Toleration};
+
     use super::*;
+
+    #[test]
+    fn a_launch_for_another_kind_of_pod_counts_only_if_it_came_through_a_taint() {
+        let (evicted, now) = (Pod::default(), Timestamp::UNIX_EPOCH);
+        let needs = SharedNeeds::new(Needs { tolerations: vec![Toleration::default()], ..Needs::default() });
+        for node in [None, Some("dying".into())] {
+            let mut rebounds = Rebounds::default();
+            rebounds.note_eviction(&evicted, now);
+            rebounds.note_launch(&Pod { needs: needs.clone(), node: node.clone(), ..Pod::default() }, now);
+            assert_eq!(rebounds.rests_until(&evicted, now).is_some(), node.is_some());
+        }
+    }
 
     #[test]
     fn the_rest_doubles_while_evictions_are_followed_by_launches() {
