@@ -98,6 +98,9 @@ pub struct Config {
     pub lease: Option<LeaseConfig>,
     pub mailbox_capacities: BTreeMap<ActorName, NonZeroU32>,
     pub planning: Planning,
+    /// How long one plan may search before it settles for the best so far.
+    pub planning_deadline: Duration,
+    pub ignores_preferences: bool,
     /// For generated names and jitter.
     pub seed: u64,
 }
@@ -123,6 +126,8 @@ impl Config {
             lease: None,
             mailbox_capacities: BTreeMap::new(),
             planning: Planning::OffThread,
+            planning_deadline: Duration::from_secs(10),
+            ignores_preferences: false,
             seed: 0,
         }
     }

@@ -1,13 +1,21 @@
 //! What the provisioner and the disruption actor both do around the planner.
 
-use tenon_planner::Snapshot;
+use std::time::Instant;
+
+use tenon_planner::{Effort, Snapshot};
 
 use crate::Planning;
 use crate::services::Services;
 
 impl Services {
-    /// Takes the offerings that are out of capacity out of a snapshot.
-    pub fn note_shortages(&self, snapshot: &mut Snapshot) {
+    /// Adds what is not the ledger's to know: the offerings that are out of capacity, and how to plan.
+    pub fn prepare(&self, snapshot: &mut Snapshot) {
+        snapshot.ignores_preferences = self.config.ignores_preferences;
+        if self.config.planning == Planning::OffThread {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let deadline = Instant::now().checked_add(self.config.planning_deadline);
+            snapshot.effort = Effort { extra_threads: cores - 1, deadline };
+        }
         for supply in &mut snapshot.supplies {
             supply.available = self.shortages.available(&supply.catalog, self.clock.now());
         }

@@ -42,7 +42,7 @@ pub(super) async fn search(services: &Services, mut skip: BTreeSet<HostId>) -> E
     let Some(Search { mut prospects, examined, is_last }) = services.ledger.search(skip.clone()).await else {
         return Event::Searched { skip: BTreeSet::new(), found_any: false };
     };
-    services.note_shortages(&mut prospects.snapshot);
+    services.prepare(&mut prospects.snapshot);
     let pools = prospects.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
     let review = services.plan(move || tenon_planner::review(prospects)).await;
     let found_any = request(services, Request { moves: review.moves, pools }).await;

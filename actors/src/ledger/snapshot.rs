@@ -118,6 +118,7 @@ impl Ledger {
             pending,
             no_launch: self.term.letdowns.reasons(now),
             late_items: self.late_items.clone(),
+            ..Snapshot::default()
         }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) async fn run(services: &Services) {
 
 async fn provision(services: &Services) -> Pass {
     let Some(Outlook { mut snapshot, set_aside }) = services.ledger.outlook().await else { return Pass::Complete };
-    services.note_shortages(&mut snapshot);
+    services.prepare(&mut snapshot);
     for supply in &snapshot.supplies {
         if supply.catalog.matching(&supply.pool.requirements).is_clear() {
             let about = About::object(Kind::NODE_POOL, &supply.pool.meta);

@@ -30,8 +30,8 @@ pub use meta::{Meta, OwnerReference, Uid, Version, after, whole_seconds};
 pub use namespace::Namespace;
 pub use node::Node;
 pub use pod::{
-    AffinityTerm, DaemonSet, EvictionCost, HostPort, Needs, Owner, Pod, Protection, SharedNeeds, SpreadRule,
-    Unsupported,
+    AffinityTerm, DaemonSet, EvictionCost, HostPort, Needs, Owner, Pod, Preference, Protection, SharedNeeds,
+    SpreadRule, Unsupported,
 };
 pub use pod_budget::{Pin, PodBudget};
 pub use pool::{ClassRef, ConsolidationPolicy, Limits, Pool};

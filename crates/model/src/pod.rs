@@ -28,7 +28,18 @@ pub struct Needs {
     /// Only required terms.
     pub affinity: Vec<AffinityTerm>,
     pub anti_affinity: Vec<AffinityTerm>,
+    /// In the order in which they are given up.
+    pub preferences: Vec<Preference>,
     pub unsupported: Option<Unsupported>,
+}
+
+/// A wish that kube-scheduler scores nodes by, in the form of the rule that would guarantee it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Preference {
+    Affinity(AffinityTerm),
+    AntiAffinity(AffinityTerm),
+    Node(Requirements),
+    Spread(SpreadRule),
 }
 
 impl Needs {
@@ -144,6 +155,8 @@ pub struct Pod {
     pub node: Option<Symbol>,
     /// `status.nominatedNodeName`: where kube-scheduler means to put it.
     pub heading_to: Option<Symbol>,
+    /// Tenon wrote `heading_to`, so it says nothing about whether there is room.
+    pub is_hinted: bool,
     /// kube-scheduler has tried, and found no node.
     pub unschedulable: bool,
     /// Succeeded or failed.
@@ -179,7 +192,7 @@ impl Pod {
         self.unschedulable
             && self.is_workload()
             && self.node.is_none()
-            && self.heading_to.is_none()
+            && (self.heading_to.is_none() || self.is_hinted)
             && self.deleted_at.is_none()
             && !self.finished
     }

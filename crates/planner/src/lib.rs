@@ -30,4 +30,4 @@ pub use consolidation::{Candidate, Kept, Move, PoolTotals, Prospects, Purchase, 
 pub use plan::{Placement, Plan, PlannedClaim, PodRef, Unplaced};
 pub use provision::provision;
 pub use rehearsal::rehearse;
-pub use snapshot::{Host, HostId, PodsByUid, Snapshot, Supply};
+pub use snapshot::{Effort, Host, HostId, PodsByUid, Snapshot, Supply};

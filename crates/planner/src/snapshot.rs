@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::Serialize;
 use tenon_model::{
@@ -20,6 +21,24 @@ pub struct Snapshot {
     /// Pending pods that may go on a host, but for which nothing is launched, and why.
     pub no_launch: BTreeMap<Uid, String>,
     pub late_items: LateItems,
+    /// Only what pods require counts, and not what they prefer.
+    pub ignores_preferences: bool,
+    pub effort: Effort,
+}
+
+/// What a plan may use. The number of threads changes how soon it is made, and never what it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effort {
+    /// Beside the caller's.
+    pub extra_threads: usize,
+    /// When the search stops, and the best plan so far is returned.
+    pub deadline: Option<Instant>,
+}
+
+impl Effort {
+    pub(crate) fn is_spent(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tenon_model::{
-    AffinityTerm, Effect, HostPort, Labels, Needs, Operator, Requirements, SpreadRule, Symbol, Toleration, Unsupported,
-    ValueSet, keys,
+    AffinityTerm, Effect, HostPort, Labels, Needs, Operator, Preference, Requirements, SpreadRule, Symbol, Toleration,
+    Unsupported, ValueSet, keys,
 };
 
 use super::json::{List, OrZero, ResourceList, Text, TextMap};
@@ -61,21 +61,38 @@ impl PodVolume {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Affinity {
-    node_affinity: OrZero<Required<NodeSelector>>,
-    pod_affinity: OrZero<Required<Vec<PodAffinityTerm>>>,
-    pod_anti_affinity: OrZero<Required<Vec<PodAffinityTerm>>>,
+    node_affinity: OrZero<NodeAffinity>,
+    pod_affinity: OrZero<PodAffinity>,
+    pod_anti_affinity: OrZero<PodAffinity>,
+}
+
+#[derive(Default, Deserialize)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Option<NodeSelector>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: List<Weighted<NodeSelectorTerm>>,
+}
+
+#[derive(Default, Deserialize)]
+struct PodAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: List<PodAffinityTerm>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: List<Weighted<PodAffinityTerm>>,
 }
 
 #[derive(Deserialize)]
-struct Required<T> {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Option<T>,
+struct Weighted<T> {
+    weight: OrZero<i32>,
+    #[serde(rename = "preference", alias = "podAffinityTerm")]
+    term: Option<T>,
 }
 
-impl<T> Default for Required<T> {
-    fn default() -> Self {
-        Self { required: None }
-    }
+fn lightest_first<T>(preferred: &[Weighted<T>]) -> impl Iterator<Item = &T> {
+    let mut sorted: Vec<_> = preferred.iter().rev().collect();
+    sorted.sort_by_key(|one| *one.weight);
+    sorted.into_iter().filter_map(|one| one.term.as_ref())
 }
 
 #[derive(Deserialize)]
@@ -119,6 +136,10 @@ struct SpreadConstraint {
 }
 
 impl SpreadConstraint {
+    fn is_preference(&self) -> bool {
+        self.when_unsatisfiable.is("ScheduleAnyway")
+    }
+
     fn read(&self, labels: &Labels) -> SpreadRule {
         let selector = self.label_selector.as_ref().map(LabelSelector::requirements);
         let selector = selector.map(|selector| narrowed(selector, Operator::In, &self.match_label_keys, labels));
@@ -189,11 +210,8 @@ pub enum Role {
 
 impl PodSpec {
     pub fn needs(&self, role: Role, namespace: Symbol, labels: &Labels, status: &PodStatus) -> Needs {
-        let terms = |rules: &Required<Vec<PodAffinityTerm>>| {
-            rules.required.iter().flatten().map(|term| term.read(&namespace, labels)).collect()
-        };
-        let spread =
-            self.topology_spread_constraints.iter().filter(|rule| !rule.when_unsatisfiable.is("ScheduleAnyway"));
+        let terms = |rules: &PodAffinity| rules.required.iter().map(|term| term.read(&namespace, labels)).collect();
+        let spread = self.topology_spread_constraints.iter().filter(|rule| !rule.is_preference());
         Needs {
             requests: requests::total(self, status),
             node_terms: self.node_terms(role),
@@ -203,9 +221,21 @@ impl PodSpec {
             spread: spread.map(|rule| rule.read(labels)).collect(),
             affinity: terms(&self.affinity.pod_affinity),
             anti_affinity: terms(&self.affinity.pod_anti_affinity),
+            preferences: if role == Role::Workload { self.preferences(&namespace, labels) } else { Vec::new() },
             unsupported: self.unsupported().filter(|_| role == Role::Workload),
             namespace,
         }
+    }
+
+    fn preferences(&self, namespace: &Symbol, labels: &Labels) -> Vec<Preference> {
+        let Affinity { node_affinity, pod_affinity, pod_anti_affinity } = &*self.affinity;
+        let read = |term: &PodAffinityTerm| term.read(namespace, labels);
+        let near = lightest_first(&pod_affinity.preferred).map(read).map(Preference::Affinity);
+        let apart = lightest_first(&pod_anti_affinity.preferred).map(read).map(Preference::AntiAffinity);
+        let on_labels = lightest_first(&node_affinity.preferred).filter(|term| term.match_fields.is_empty());
+        let nodes = on_labels.map(|term| Preference::Node(term.on_labels().collect()));
+        let spread = self.topology_spread_constraints.iter().filter(|rule| rule.is_preference());
+        near.chain(apart).chain(nodes).chain(spread.map(|rule| Preference::Spread(rule.read(labels)))).collect()
     }
 
     fn node_terms(&self, role: Role) -> Vec<Requirements> {

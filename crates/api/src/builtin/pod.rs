@@ -89,6 +89,7 @@ pub fn pod(json: &str) -> serde_json::Result<Pod> {
         owner,
         node: spec.node_name.unless_empty(),
         heading_to: status.nominated_node_name.unless_empty(),
+        is_hinted: false,
         unschedulable: status.has_condition("PodScheduled", "Unschedulable"),
         finished: status.phase.is("Succeeded") || status.phase.is("Failed"),
         deleted_at: metadata.deletion_timestamp,
