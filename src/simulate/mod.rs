@@ -102,7 +102,7 @@ fn gaining(late: &LateItems, pods: &[Pod]) -> Machines {
     }
     let resources: Resources = most.extended().filter(|(name, _)| late.is_late_resource(name)).collect();
     Machines {
-        late_resources: resources.times(LATE_SHARES),
+        late_resources: resources.iter().map(|(name, amount)| (name, amount.saturating_mul(LATE_SHARES))).collect(),
         late_labels: Labels::from_iter(labels),
         ..Machines::default()
     }

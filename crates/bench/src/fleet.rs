@@ -164,6 +164,7 @@ fn candidate(fleet: &Snapshot, host: &Host) -> Option<Candidate> {
         host: host.id.clone(),
         pool: supply.pool.clone(),
         pods: host.pods.values().filter(|pod| pod.must_move()).cloned().collect(),
+        recently_moved: 0,
         footprint: footprint(&kind.capacity),
         drifted_since: None,
         purchase: Some(Purchase { instance_type, capacity_type, price }),

@@ -35,7 +35,13 @@ impl Resources {
     }
 
     pub fn get(&self, name: &str) -> i64 {
-        self.all().find(|(known, _)| *known == name).map_or(0, |(_, amount)| amount)
+        match name {
+            keys::CPU => self.cpu,
+            keys::MEMORY => self.memory,
+            keys::PODS => self.pods,
+            keys::EPHEMERAL_STORAGE => self.ephemeral_storage,
+            _ => self.extended().find(|(known, _)| *known == name).map_or(0, |(_, amount)| amount),
+        }
     }
 
     pub fn set(&mut self, name: &str, amount: i64) {
@@ -75,6 +81,7 @@ impl Resources {
     }
 
     /// As in kube-scheduler, a resource that is not asked for fits even where it is overcommitted.
+    #[inline]
     pub fn fits_in(&self, room: &Self) -> bool {
         let fits = |wanted: i64, free: i64| wanted <= free.max(0);
         fits(self.cpu, room.cpu)
@@ -89,8 +96,19 @@ impl Resources {
         self.combine(other, i64::max);
     }
 
-    pub fn times(&self, count: i64) -> Self {
-        self.iter().map(|(name, amount)| (name, amount.saturating_mul(count))).collect()
+    /// How many times over it fits.
+    pub fn count_in(&self, room: &Self) -> i64 {
+        let count = |wanted: i64, free: i64| if wanted > 0 { free.max(0) / wanted } else { i64::MAX };
+        let standard = count(self.cpu, room.cpu)
+            .min(count(self.memory, room.memory))
+            .min(count(self.pods, room.pods))
+            .min(count(self.ephemeral_storage, room.ephemeral_storage));
+        self.extended().map(|(name, wanted)| count(wanted, room.get(name))).fold(standard, i64::min)
+    }
+
+    /// A negative count subtracts.
+    pub fn add_times(&mut self, other: &Self, count: i64) {
+        self.combine(other, |own, more| own.saturating_add(more.saturating_mul(count)));
     }
 
     fn combine(&mut self, other: &Self, operation: impl Fn(i64, i64) -> i64) {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use tenon_model::{OfferingSet, Price};
 
+use crate::draft::Draft;
 use crate::feasibility::Offers;
 use crate::problem::Problem;
 use crate::progress::Progress;
@@ -39,7 +40,7 @@ pub struct Outlook {
 
 impl Outlook {
     /// `launchable` has a set for each pool.
-    pub fn new(problem: &Problem, progress: &Progress, index: usize, launchable: &[OfferingSet]) -> Self {
+    pub fn new(problem: &Problem, drafts: &[Draft], index: usize, launchable: &[OfferingSet]) -> Self {
         let (class, ties) = (&problem.classes[index], &problem.ties[index]);
         let mut cells: BTreeMap<Vec<Place>, Cell> = BTreeMap::new();
         for (id, suited) in &problem.offers[index] {
@@ -61,8 +62,7 @@ impl Outlook {
         let resort = |cell: &Cell| (cell.best.0.avoided, cell.best.0.exotic);
         let mildest = cells.iter().map(resort).min();
         let supplied = cells.iter().filter(|cell| Some(resort(cell)) == mildest).map(|cell| cell.position.clone());
-        let planned =
-            progress.drafts.iter().map(|draft| problem.templates[draft.template].position(ties, draft.offering));
+        let planned = drafts.iter().map(|draft| problem.templates[draft.template].position(ties, draft.offering));
         let mut reach = vec![BTreeSet::new(); ties.axes.len()];
         for position in supplied.chain(planned) {
             for (domains, place) in reach.iter_mut().zip(position) {
@@ -155,7 +155,7 @@ impl Assigner<'_> {
     }
 
     fn take_berth(&mut self, class: usize, berths: &mut BerthsByPosition) -> Option<Target> {
-        let (needs, ties) = (self.problem.classes[class].needs, &self.problem.ties[class]);
+        let (needs, ties) = (&self.problem.classes[class].needs, &self.problem.ties[class]);
         let gate = self.census.gate(ties, &self.outlooks[class].reach);
         let candidates =
             berths.iter_mut().filter(|(position, _)| gate.admits(position)).filter_map(|(position, queue)| {

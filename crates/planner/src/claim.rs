@@ -14,9 +14,12 @@ use crate::problem::Problem;
 
 /// The most that one launch request offers to EC2.
 const MOST_TYPES: usize = 60;
+/// A type that costs more than this many times the planned one is no alternative: planning again does better.
+const DEAREST_ALTERNATIVE: f64 = 1.5;
 
-/// One for each draft, without its pods. Alternatives get whatever the drafts themselves leave of the limits.
-pub fn claims(problem: &Problem, drafts: &[Draft], mut usage: Vec<Usage>) -> Vec<PlannedClaim> {
+/// One for each draft, without its pods. Alternatives get whatever the drafts themselves leave of the limits. With a
+/// `markup`, nothing that a claim may become costs more than so many times its draft, or is bought another way.
+pub fn claims(problem: &Problem, drafts: &[Draft], mut usage: Vec<Usage>, markup: Option<f64>) -> Vec<PlannedClaim> {
     let mut made: BTreeMap<_, PlannedClaim> = BTreeMap::new();
     let mut claims = Vec::new();
     for draft in drafts {
@@ -25,7 +28,7 @@ pub fn claims(problem: &Problem, drafts: &[Draft], mut usage: Vec<Usage>) -> Vec
         let usage = &mut usage[template.pool];
         usage.refund(template.shelf.charge(*offering));
         let twin = made.get(&(id, offering, pods)).filter(|twin| usage.affords(&twin.reserved)).cloned();
-        let claim = twin.unwrap_or_else(|| claim(problem, draft, usage));
+        let claim = twin.unwrap_or_else(|| claim(problem, draft, usage, markup));
         usage.charge(&claim.reserved);
         made.insert((id, offering, pods), claim.clone());
         claims.push(claim);
@@ -33,7 +36,7 @@ pub fn claims(problem: &Problem, drafts: &[Draft], mut usage: Vec<Usage>) -> Vec
     claims
 }
 
-fn claim(problem: &Problem, draft: &Draft, usage: &Usage) -> PlannedClaim {
+fn claim(problem: &Problem, draft: &Draft, usage: &Usage, markup: Option<f64>) -> PlannedClaim {
     let template = &problem.templates[draft.template];
     let (shelf, catalog) = (template.shelf, template.shelf.catalog);
 
@@ -49,6 +52,11 @@ fn claim(problem: &Problem, draft: &Draft, usage: &Usage) -> PlannedClaim {
     }
     if !shelf.exotic.contains(draft.offering) {
         good.difference_with(&shelf.exotic);
+    }
+    if let Some(markup) = markup {
+        let planned = &catalog.offerings()[draft.offering];
+        let is_affordable = |other: &Offering| other.price.0 as f64 <= planned.price.0 as f64 * markup.max(1.0);
+        good &= catalog.select(|other| other.capacity_type == planned.capacity_type && is_affordable(other));
     }
     let (admitted, reserved) = alternatives(template, draft.offering, &good, usage);
 
@@ -110,7 +118,9 @@ fn alternatives(template: &Template, anchor: usize, good: &OfferingSet, usage: &
     catalog.members(&bad).filter(|offering| is_listed(offering)).for_each(|flaw| is_decided[flaw.instance_type] = true);
     let mut is_chosen = vec![false; catalog.types().len()];
     let mut reserved = Resources::default();
-    let offered = [first].into_iter().chain(catalog.members(&on_sale).filter(|offering| is_listed(offering)));
+    let is_near = |other: &&Offering| other.price.0 as f64 <= first.price.0 as f64 * DEAREST_ALTERNATIVE;
+    let others = catalog.members(&on_sale).take_while(is_near).filter(|offering| is_listed(offering));
+    let offered = [first].into_iter().chain(others);
     let types =
         offered.map(|offering| offering.instance_type).filter(|kind| !std::mem::replace(&mut is_decided[*kind], true));
     // Limits hold for each resource on its own, so types that are affordable one by one are affordable together.

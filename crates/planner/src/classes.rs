@@ -1,18 +1,27 @@
 //! Pending pods that nothing tells apart are planned together, as one class.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use tenon_model::{DaemonSet, Effect, Needs, Pod, Requirements, Taint, keys};
+use tenon_model::{DaemonSet, Effect, Labels, Needs, Pod, Requirements, SharedNeeds, Taint, keys};
 
 use crate::Snapshot;
 use crate::interner::Interner;
 use crate::topology::Selectors;
 
 pub struct Class<'a> {
-    pub needs: &'a Needs,
+    /// With the preferences that this class keeps, as requirements.
+    pub needs: SharedNeeds,
+    /// As the pods have them. Only these bind other pods.
+    pub stated: &'a Needs,
     /// In the order of their names.
-    pub pods: Vec<&'a Pod>,
+    pub pods: Rc<[&'a Pod]>,
+    /// The classes of one kind have the same pods, and keep fewer of their preferences at each level.
+    pub kind: usize,
+    pub level: usize,
+    /// The class of the next level.
+    pub fallback: Option<usize>,
     /// The pod selectors in play that select these pods.
     pub selected_by: Rc<[usize]>,
     pub no_launch: Option<&'a str>,
@@ -43,34 +52,57 @@ impl Class<'_> {
     }
 }
 
+/// For each of the pods' needs, what to plan them as.
+pub type Levels<'a> = HashMap<&'a SharedNeeds, Vec<SharedNeeds>>;
+
 /// Largest first, within each role.
-pub fn classify<'a>(snapshot: &'a Snapshot, mut pods: Vec<&'a Pod>, selectors: &Selectors) -> Vec<Class<'a>> {
-    pods.sort_by_key(|pod| (&pod.needs.namespace, &pod.name, &pod.uid));
-    let mut kinds = Interner::default();
+pub fn classify<'a>(
+    snapshot: &'a Snapshot,
+    pods: &[&'a Pod],
+    levels: &Levels,
+    selectors: &Selectors,
+) -> Vec<Class<'a>> {
     let mut classes: Vec<Class> = Vec::new();
-    for pod in pods {
-        let selected_by = selectors.selecting(&pod.needs.namespace, &pod.labels);
-        let no_launch = snapshot.no_launch.get(&pod.uid).map(String::as_str);
-        match classes.get_mut(kinds.intern((&pod.needs, selected_by.clone(), no_launch))) {
-            Some(class) => class.pods.push(pod),
-            None => {
-                let daemons = snapshot.daemon_sets.iter().enumerate();
-                let rivals = daemons.filter(|(_, daemon)| are_rivals(pod, daemon, selectors)).map(|(index, _)| index);
-                classes.push(Class {
-                    needs: &pod.needs,
-                    pods: vec![pod],
-                    selected_by,
-                    no_launch,
-                    terms: all_terms(&pod.needs),
-                    rivals: rivals.collect(),
-                    role: Role::Independent,
-                });
-            }
+    for (kind, pods) in kinds(snapshot, pods, selectors).into_iter().enumerate() {
+        let pod = pods[0];
+        for (level, needs) in levels.get(&pod.needs).into_iter().flatten().enumerate() {
+            let daemons = snapshot.daemon_sets.iter().enumerate();
+            let rivals = daemons.filter(|(_, daemon)| are_rivals(needs, &pod.labels, daemon, selectors));
+            classes.push(Class {
+                needs: needs.clone(),
+                stated: &pod.needs,
+                pods: pods.clone(),
+                kind,
+                level,
+                fallback: None,
+                selected_by: selectors.selecting(&needs.namespace, &pod.labels),
+                no_launch: snapshot.no_launch.get(&pod.uid).map(String::as_str),
+                terms: all_terms(needs),
+                rivals: rivals.map(|(index, _)| index).collect(),
+                role: Role::Independent,
+            });
         }
     }
     assign_roles(&mut classes, selectors);
     classes.sort_by_key(|class| (class.role, Reverse((class.needs.requests.cpu, class.needs.requests.memory))));
+    let index: HashMap<_, _> = classes.iter().enumerate().map(|(at, class)| ((class.kind, class.level), at)).collect();
+    classes.iter_mut().for_each(|class| class.fallback = index.get(&(class.kind, class.level + 1)).copied());
     classes
+}
+
+/// None is empty, and their order is that of their first pods.
+fn kinds<'a>(snapshot: &Snapshot, pods: &[&'a Pod], selectors: &Selectors) -> Vec<Rc<[&'a Pod]>> {
+    let (mut ids, mut kinds) = (Interner::default(), Vec::<Vec<&Pod>>::new());
+    for pod in pods {
+        let selected_by = selectors.selecting(&pod.needs.namespace, &pod.labels);
+        let id = ids.intern((&pod.needs, selected_by, snapshot.no_launch.get(&pod.uid)));
+        kinds.resize_with(ids.values().len(), Vec::new);
+        kinds[id].push(pod);
+    }
+    let identity = |pod: &&'a Pod| (&pod.needs.namespace, &pod.name, &pod.uid);
+    kinds.iter_mut().for_each(|kind| kind.sort_unstable_by_key(identity));
+    kinds.sort_unstable_by_key(|kind| kind.first().map(identity));
+    kinds.into_iter().map(Rc::from).collect()
 }
 
 fn all_terms(needs: &Needs) -> Vec<Requirements> {
@@ -80,13 +112,13 @@ fn all_terms(needs: &Needs) -> Vec<Requirements> {
     of_node.iter().flat_map(|term| of_volumes.iter().map(|other| term.intersection(other))).collect()
 }
 
-fn are_rivals(pod: &Pod, daemon: &DaemonSet, selectors: &Selectors) -> bool {
+fn are_rivals(needs: &Needs, labels: &Labels, daemon: &DaemonSet, selectors: &Selectors) -> bool {
     let repels = |from: &Needs, needs: &Needs, labels| {
         from.anti_affinity.iter().any(|term| selectors.term_selects(term, &needs.namespace, labels))
     };
-    pod.needs.host_ports.iter().any(|port| daemon.needs.host_ports.iter().any(|other| port.clashes_with(other)))
-        || repels(&pod.needs, &daemon.needs, &daemon.labels)
-        || repels(&daemon.needs, &pod.needs, &pod.labels)
+    needs.host_ports.iter().any(|port| daemon.needs.host_ports.iter().any(|other| port.clashes_with(other)))
+        || repels(needs, &daemon.needs, &daemon.labels)
+        || repels(&daemon.needs, needs, labels)
 }
 
 fn assign_roles(classes: &mut [Class], selectors: &Selectors) {

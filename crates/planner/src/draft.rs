@@ -23,7 +23,7 @@ impl Draft {
     }
 
     pub fn add(&mut self, problem: &Problem, class: usize) {
-        let needs = problem.classes[class].needs;
+        let needs = &problem.classes[class].needs;
         *self.pods.entry(class).or_default() += 1;
         self.requests += &needs.requests;
         self.room.add(needs, &problem.ties[class], 1);

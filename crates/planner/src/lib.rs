@@ -1,7 +1,7 @@
 //! Pure functions from a snapshot of the cluster to a plan with reasons.
 //!
 //! Pending pods are grouped into `classes`, and `feasibility` works out which offerings and hosts suit each. Then, in
-//! rounds, `assign` settles topology, the `packer` chooses nodes, and `progress` accepts each pod that passes every
+//! rounds, `assign` settles topology, `packing` chooses nodes, and `progress` accepts each pod that passes every
 //! check. `claim` gives the nodes their alternatives, and `reasons` explains the pods that are left.
 //!
 //! `consolidation` and `rehearsal` ask the same planner about pods that would lose their nodes.
@@ -11,11 +11,13 @@ mod claim;
 mod classes;
 mod consolidation;
 mod draft;
+mod effort;
 mod feasibility;
 mod interner;
 mod node_labels;
-mod packer;
+mod packing;
 mod plan;
+mod preferences;
 mod problem;
 mod progress;
 mod provision;
@@ -26,8 +28,11 @@ mod room;
 mod snapshot;
 mod topology;
 
-pub use consolidation::{Candidate, Kept, Move, PoolTotals, Prospects, Purchase, Review, disruption_cost, review};
+pub use consolidation::{
+    Candidate, Kept, Move, PoolTotals, Prospects, Purchase, Review, disruption_cost, eviction_tier, review, still_saves,
+};
+pub use effort::Effort;
 pub use plan::{Placement, Plan, PlannedClaim, PodRef, Unplaced};
 pub use provision::provision;
 pub use rehearsal::rehearse;
-pub use snapshot::{Effort, Host, HostId, PodsByUid, Snapshot, Supply};
+pub use snapshot::{Host, HostId, PodsByUid, Snapshot, Supply};

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use tenon_model::{Needs, OfferingSet, Pod, SharedNeeds, Symbol};
+use tenon_model::{OfferingSet, Pod, SharedNeeds, Symbol};
 
-use crate::classes::{Class, classify};
+use crate::classes::{Class, Levels, classify};
 use crate::feasibility::{Berth, Offers, Shelf, Template};
 use crate::interner::Interner;
 use crate::room::Room;
 use crate::topology::{Census, Place, Rules, Selectors, Ties};
-use crate::{Host, HostId, Snapshot};
+use crate::{Host, HostId, Snapshot, preferences};
 
 /// The parts that a [`Problem`] borrows.
 pub struct Groundwork<'a> {
@@ -45,18 +45,33 @@ pub struct Problem<'a> {
 
 impl<'a> Groundwork<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
+        let (promised, pending) = split_promised(snapshot);
+        let moving = pending.iter().map(|pod| &*pod.uid).collect();
+        Self { promised, ..Self::for_pods(snapshot, &pending, &moving) }
+    }
+
+    /// For pods that may be asked to move, and that all count where they are until then.
+    pub fn for_residents(snapshot: &'a Snapshot, pods: &[&'a Pod]) -> Self {
+        Self::for_pods(snapshot, pods, &HashSet::new())
+    }
+
+    fn for_pods(snapshot: &'a Snapshot, pods: &[&'a Pod], moving: &HashSet<&str>) -> Self {
         let mut hosts: Vec<&Host> = snapshot.hosts.iter().collect();
         hosts.sort_by_key(|host| (!host.undecided.is_empty(), host.starting, &host.id));
-        let (promised, pending) = split_promised(snapshot, &hosts);
-        let moving: HashSet<&str> = pending.iter().map(|pod| &*pod.uid).collect();
-        let residents: Vec<Vec<&Pod>> = hosts.iter().map(|host| residents(host, &moving)).collect();
+        let residents: Vec<Vec<&Pod>> = hosts.iter().map(|host| residents(host, moving)).collect();
 
-        let pending_needs = distinct(pending.iter().map(|pod| &pod.needs));
+        let stated = distinct(pods.iter().map(|pod| &pod.needs));
+        let levels_of = |needs: &SharedNeeds| match snapshot.ignores_preferences {
+            true => vec![needs.clone()],
+            false => preferences::levels(needs),
+        };
+        let levels: Levels = stated.iter().map(|needs| (*needs, levels_of(needs))).collect();
+        let pending_needs: Vec<_> = stated.iter().flat_map(|needs| &levels[needs]).collect();
         let daemon_needs = snapshot.daemon_sets.iter().map(|daemon| &daemon.needs);
         let other_needs = residents.iter().flatten().map(|pod| &pod.needs).chain(daemon_needs);
         let other_needs = distinct(other_needs.filter(|needs| !needs.anti_affinity.is_empty()));
         let selectors = Selectors::new(&pending_needs, &other_needs, &snapshot.namespaces);
-        let classes = classify(snapshot, pending, &selectors);
+        let classes = classify(snapshot, pods, &levels, &selectors);
         let (rules, ties) = Rules::new(&classes, &other_needs, &selectors);
 
         let mut shelves: Vec<_> =
@@ -64,7 +79,8 @@ impl<'a> Groundwork<'a> {
         shelves.sort_by_key(|shelf| (std::cmp::Reverse(shelf.pool.weight), &shelf.pool.meta.name));
         let berths =
             hosts.into_iter().zip(residents).map(|(host, pods)| Berth::new(host, pods, rules.axes(), snapshot));
-        Self { snapshot, berths: berths.collect(), selectors, rules, classes, ties, shelves, promised }
+        let berths = berths.collect();
+        Self { snapshot, berths, selectors, rules, classes, ties, shelves, promised: BTreeMap::new() }
     }
 
     pub fn problem(&'a self) -> Problem<'a> {
@@ -133,11 +149,8 @@ impl<'a> Groundwork<'a> {
     }
 }
 
-fn split_promised<'a>(
-    snapshot: &'a Snapshot,
-    hosts: &[&'a Host],
-) -> (BTreeMap<&'a HostId, Vec<&'a Pod>>, Vec<&'a Pod>) {
-    let open = hosts.iter().filter(|host| host.open);
+fn split_promised(snapshot: &Snapshot) -> (BTreeMap<&HostId, Vec<&Pod>>, Vec<&Pod>) {
+    let open = snapshot.hosts.iter().filter(|host| host.open);
     let nominations: HashMap<&str, &HostId> =
         open.flat_map(|host| host.nominated.iter().map(|pod| (&*pod.uid, &host.id))).collect();
     let (mut promised, mut rest) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
@@ -155,9 +168,9 @@ fn residents<'a>(host: &'a Host, moving: &HashSet<&str>) -> Vec<&'a Pod> {
     host.pods.values().chain(&host.nominated).map(|pod| &**pod).filter(|pod| !goes(pod)).collect()
 }
 
-fn distinct<'a>(all: impl Iterator<Item = &'a SharedNeeds>) -> Vec<&'a Needs> {
+fn distinct<'a>(all: impl Iterator<Item = &'a SharedNeeds>) -> Vec<&'a SharedNeeds> {
     let mut seen = HashSet::new();
-    all.filter(|needs| seen.insert(*needs)).map(|needs| &**needs).collect()
+    all.filter(|needs| seen.insert(*needs)).collect()
 }
 
 /// Most classes are suited by the same few sets, which they share.

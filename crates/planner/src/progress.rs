@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use tenon_model::OfferingSet;
+use tenon_model::{OfferingSet, Resources, keys};
 
 use crate::assign::{Assignment, Outlook, Target};
+use crate::classes::Class;
 use crate::draft::Draft;
-use crate::feasibility::Usage;
-use crate::packer::Proposal;
+use crate::feasibility::{Template, Usage};
+use crate::packing::Proposal;
 use crate::problem::Problem;
 use crate::room::Room;
 use crate::topology::{Census, Reach};
@@ -34,16 +35,31 @@ enum Seat {
 }
 
 impl<'a> Progress<'a> {
+    /// With every pod waiting, and keeping all of its preferences.
     pub fn new(problem: &'a Problem<'a>) -> Self {
+        let pods =
+            |class: &Class| if class.level == 0 { u32::try_from(class.pods.len()).unwrap_or(u32::MAX) } else { 0 };
+        let (waiting, usage) = (problem.classes.iter().map(pods).collect(), problem.shelves.iter().map(Usage::new));
         Self {
-            problem,
-            waiting: problem.classes.iter().map(|class| u32::try_from(class.pods.len()).unwrap_or(u32::MAX)).collect(),
-            census: problem.census.clone(),
             rooms: problem.rooms.clone(),
-            on_berths: BTreeMap::new(),
-            drafts: Vec::new(),
-            usage: problem.shelves.iter().map(Usage::new).collect(),
+            ..Self::launching(problem, waiting, problem.census.clone(), usage.collect())
         }
+    }
+
+    /// For pods that are to have new nodes, whatever room the berths have.
+    pub fn launching(problem: &'a Problem<'a>, waiting: Vec<u32>, census: Census<'a>, usage: Vec<Usage<'a>>) -> Self {
+        Self { problem, waiting, census, rooms: Vec::new(), on_berths: BTreeMap::new(), drafts: Vec::new(), usage }
+    }
+
+    /// Has each waiting pod give up a preference. `false` if none has any left.
+    pub fn relax(&mut self) -> bool {
+        let classes = self.problem.classes.iter().zip(&self.waiting).enumerate().filter(|(_, (_, pods))| **pods > 0);
+        let steps: Vec<_> = classes.filter_map(|(from, (class, pods))| Some((from, class.fallback?, *pods))).collect();
+        for (from, to, pods) in &steps {
+            self.waiting[*from] -= pods;
+            self.waiting[*to] += pods;
+        }
+        !steps.is_empty()
     }
 
     pub fn pods_waiting(&self) -> u64 {
@@ -88,7 +104,7 @@ impl<'a> Progress<'a> {
     }
 
     fn try_seat(&mut self, class: usize, seat: Seat, reach: &Reach) -> bool {
-        let (needs, ties) = (self.problem.classes[class].needs, &self.problem.ties[class]);
+        let (needs, ties) = (&self.problem.classes[class].needs, &self.problem.ties[class]);
         let (room, position, is_suited) = match seat {
             Seat::Berth(index) => {
                 let berth = &self.problem.berths[index];
@@ -116,6 +132,32 @@ impl<'a> Progress<'a> {
         true
     }
 
+    /// Makes the cheapest planned node larger, if it can be, by a share of the CPU and memory that all of them hold.
+    pub fn add_spare_room(&mut self, share: f64) {
+        let spare = |amount: fn(&Resources) -> i64| {
+            (self.drafts.iter().map(|draft| amount(&draft.requests) as f64).sum::<f64>() * share) as i64
+        };
+        let spare = Resources::from_iter([(keys::CPU, spare(|all| all.cpu)), (keys::MEMORY, spare(|all| all.memory))]);
+        let templates = &self.problem.templates;
+        let Some(draft) = self.drafts.iter_mut().min_by_key(|draft| templates[draft.template].price(draft.offering))
+        else {
+            return;
+        };
+        let Template { pool, shelf, .. } = templates[draft.template];
+        let usage = &mut self.usage[pool];
+        usage.refund(shelf.charge(draft.offering));
+        let mut launchable = usage.launchable();
+        if !shelf.exotic.contains(draft.offering) {
+            launchable.difference_with(&shelf.exotic);
+        }
+        draft.requests += &spare;
+        if draft.options(self.problem, &launchable).is_clear() {
+            draft.requests -= &spare;
+        }
+        draft.economise(self.problem, &launchable);
+        usage.charge(shelf.charge(draft.offering));
+    }
+
     /// Makes a planned node larger to take pods that can have no node of their own: because of a limit, or because
     /// they must be beside its pods.
     pub fn enlarge(&mut self, index: usize, outlooks: &[Outlook]) {
@@ -139,7 +181,7 @@ impl<'a> Progress<'a> {
 
     /// The cheapest of `options` that would let a draft take one more pod of a class.
     fn enlargement(&self, index: usize, class: usize, options: &OfferingSet, reach: &Reach) -> Option<usize> {
-        let (draft, needs, ties) = (&self.drafts[index], self.problem.classes[class].needs, &self.problem.ties[class]);
+        let (draft, needs, ties) = (&self.drafts[index], &self.problem.classes[class].needs, &self.problem.ties[class]);
         let template = &self.problem.templates[draft.template];
         let offers = self.problem.offers[class].get(&draft.template).filter(|_| self.waiting[class] > 0)?;
         let gate = self.census.gate(ties, reach);

@@ -1,11 +1,11 @@
 //! The steps of a plan, in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::assign::{Outlook, assign};
 use crate::claim::claims;
 use crate::feasibility::Usage;
-use crate::packer::pack;
+use crate::packing::{Care, pack};
 use crate::problem::{Groundwork, Problem};
 use crate::progress::Progress;
 use crate::reasons::explain;
@@ -29,16 +29,10 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     let groundwork = Groundwork::new(snapshot);
     let problem = groundwork.problem();
     let mut progress = Progress::new(&problem);
-    let outlooks = loop {
-        let (waiting, outlooks) = (progress.pods_waiting(), outlooks(&problem, &progress));
-        place(&problem, &mut progress, &outlooks);
-        if progress.pods_waiting() == waiting {
-            enlarge(&mut progress, &outlooks);
-        }
-        if progress.pods_waiting() == waiting {
-            break outlooks;
-        }
-    };
+    let mut outlooks = settle(&problem, &mut progress, Care::Thorough);
+    while progress.relax() {
+        outlooks = settle(&problem, &mut progress, Care::Thorough);
+    }
 
     let mut plan = write_up(&problem, &progress, &outlooks);
     for (host, pods) in &groundwork.promised {
@@ -51,20 +45,36 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
     plan
 }
 
+/// Places as many of the waiting pods as it can, and returns what could be launched for the others.
+pub fn settle<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, care: Care) -> Vec<Outlook> {
+    loop {
+        let (waiting, outlooks) = (progress.pods_waiting(), outlooks(problem, progress));
+        if waiting > 0 {
+            place(problem, progress, &outlooks, care);
+        }
+        if progress.pods_waiting() == waiting {
+            enlarge(progress, &outlooks);
+        }
+        if progress.pods_waiting() == waiting {
+            return outlooks;
+        }
+    }
+}
+
 fn outlooks(problem: &Problem, progress: &Progress) -> Vec<Outlook> {
     let launchable: Vec<_> = progress.usage.iter().map(Usage::launchable).collect();
     let of_class = |(class, waiting): (usize, &u32)| match waiting {
         0 => Outlook::default(),
-        _ => Outlook::new(problem, progress, class, &launchable),
+        _ => Outlook::new(problem, &progress.drafts, class, &launchable),
     };
     progress.waiting.iter().enumerate().map(of_class).collect()
 }
 
-fn place<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, outlooks: &[Outlook]) {
+fn place<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, outlooks: &[Outlook], care: Care) {
     let mut quotas = progress.waiting.clone();
     for attempt in 1..=MOST_ATTEMPTS {
         let assignment = assign(problem, progress, outlooks, &quotas);
-        let proposals = pack(problem, &assignment.lots, &progress.usage);
+        let proposals = pack(problem, &assignment.lots, &progress.usage, care);
 
         // A limit that runs out leaves a spread lopsided. Asking for only as many pods as got nodes shares it evenly.
         let (mut assigned, mut packed) = (vec![0; quotas.len()], vec![0; quotas.len()]);
@@ -92,14 +102,17 @@ fn enlarge(progress: &mut Progress, outlooks: &[Outlook]) {
 }
 
 fn write_up(problem: &Problem, progress: &Progress, outlooks: &[Outlook]) -> Plan {
-    let mut unnamed: Vec<_> =
-        problem.classes.iter().map(|class| class.pods.iter().map(|pod| PodRef::from(*pod))).collect();
+    let mut unnamed: HashMap<_, _> = problem.classes.iter().map(|class| (class.kind, class.pods.iter())).collect();
     let mut name = |counts: &BTreeMap<usize, u32>| {
-        let mut pods = Vec::new();
-        counts.iter().for_each(|(class, count)| pods.extend(unnamed[*class].by_ref().take(*count as usize)));
-        pods
+        let mut named = Vec::new();
+        for (class, count) in counts {
+            let pods = unnamed.get_mut(&problem.classes[*class].kind).into_iter().flatten();
+            named.extend(pods.take(*count as usize).map(|pod| PodRef::from(*pod)));
+        }
+        named
     };
-    let mut plan = Plan { claims: claims(problem, &progress.drafts, progress.usage.clone()), ..Plan::default() };
+    let claims = claims(problem, &progress.drafts, progress.usage.clone(), None);
+    let mut plan = Plan { claims, ..Plan::default() };
     for (berth, counts) in &progress.on_berths {
         plan.placements.push(Placement { host: problem.berths[*berth].host.id.clone(), pods: name(counts) });
     }
@@ -107,8 +120,9 @@ fn write_up(problem: &Problem, progress: &Progress, outlooks: &[Outlook]) -> Pla
         claim.pods = name(&draft.pods);
     }
     let mut by_reason: BTreeMap<String, Vec<PodRef>> = BTreeMap::new();
-    for (class, pods) in unnamed.into_iter().enumerate().filter(|(_, pods)| pods.len() > 0) {
-        by_reason.entry(explain(problem, progress, class, &outlooks[class])).or_default().extend(pods);
+    for (class, pods) in progress.waiting.iter().enumerate().filter(|(_, pods)| **pods > 0) {
+        let reason = explain(problem, progress, class, &outlooks[class]);
+        by_reason.entry(reason).or_default().extend(name(&[(class, *pods)].into()));
     }
     plan.unplaced = by_reason.into_iter().map(|(reason, pods)| Unplaced { pods, reason }).collect();
     plan

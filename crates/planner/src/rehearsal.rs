@@ -10,6 +10,7 @@ use crate::{HostId, Placement, Plan, Snapshot, provision};
 /// first, since those have just been verified.
 pub fn rehearse(mut snapshot: Snapshot, routed: &BTreeMap<Uid, HostId>) -> Plan {
     snapshot.supplies.clear();
+    snapshot.ignores_preferences = true;
     let destinations: BTreeSet<&HostId> = routed.values().collect();
     let on_destinations = provision(&open_only(&snapshot, |host| destinations.contains(host)));
     if on_destinations.unplaced.is_empty() {

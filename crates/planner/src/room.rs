@@ -22,8 +22,7 @@ impl Room {
         if !needs.requests.fits_in(&self.free) {
             return 0;
         }
-        let fitting = needs.requests.iter().map(|(name, wanted)| self.free.get(name) / wanted.max(1)).min();
-        let fitting = fitting.and_then(|count| u32::try_from(count).ok()).unwrap_or(u32::MAX);
+        let fitting = u32::try_from(needs.requests.count_in(&self.free)).unwrap_or(u32::MAX);
         fitting.min(self.capacity_at_any_size(needs, ties, is_founder))
     }
 
@@ -35,9 +34,16 @@ impl Room {
     }
 
     pub fn add(&mut self, needs: &Needs, ties: &Ties, pods: u32) {
-        self.free -= &needs.requests.times(pods.into());
+        self.free.add_times(&needs.requests, -i64::from(pods));
         self.ports.extend_from_slice(&needs.host_ports);
         self.neighbours.add(ties, pods);
+    }
+
+    /// Takes back the pod that was added last.
+    pub fn remove(&mut self, needs: &Needs, ties: &Ties) {
+        self.free += &needs.requests;
+        self.ports.truncate(self.ports.len().saturating_sub(needs.host_ports.len()));
+        self.neighbours.remove(ties);
     }
 }
 

@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde::Serialize;
 use tenon_model::{
     Catalog, DaemonSet, Labels, LateItems, OfferingSet, Pod, Pool, Requirements, Resources, Symbol, Taint, Uid,
 };
+
+use crate::Effort;
 
 /// The cluster at one moment. It shares its pods and catalogues with their owner, so taking one copies little.
 #[derive(Clone, Debug, Default)]
@@ -24,21 +25,6 @@ pub struct Snapshot {
     /// Only what pods require counts, and not what they prefer.
     pub ignores_preferences: bool,
     pub effort: Effort,
-}
-
-/// What a plan may use. The number of threads changes how soon it is made, and never what it is.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Effort {
-    /// Beside the caller's.
-    pub extra_threads: usize,
-    /// When the search stops, and the best plan so far is returned.
-    pub deadline: Option<Instant>,
-}
-
-impl Effort {
-    pub(crate) fn is_spent(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
-    }
 }
 
 #[derive(Clone, Debug)]

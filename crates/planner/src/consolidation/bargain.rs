@@ -1,76 +1,76 @@
-//! Whether a consolidation is sure to save money, and enough of it.
+//! How much a consolidation must save, and how its claims keep to that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use tenon_model::{CapacityType, ConsolidationPolicy, Price, Symbol, ValueSet, keys};
+use tenon_model::{ConsolidationPolicy, Price, Symbol};
 
-use super::{Candidate, PoolTotals, Purchase, disruption_cost};
+use super::mover::Mover;
+use super::{PoolTotals, disruption_cost};
 use crate::{PlannedClaim, Supply};
 
+/// Of the price of the nodes that go.
+const LEAST_SHARE: f64 = 0.05;
+/// And this much more for a node whose pods have all just been moved.
+const SHARE_FOR_MOVING_AGAIN: f64 = 0.15;
 /// The Balanced policy's least share of a pool's price saved, for each share of its disruption cost.
 const LEAST_BALANCE: f64 = 0.5;
 
-/// Narrows the replacement to what is cheaper than the group whatever EC2 picks, and returns the least that it saves.
-pub(super) fn strike(
-    group: &[&Candidate],
-    claim: Option<&mut PlannedClaim>,
-    supplies: &[Supply],
-) -> Result<Price, String> {
-    let bought: Vec<&Purchase> = group.iter().filter_map(|node| node.purchase.as_ref()).collect();
-    let removed: Price = bought.iter().map(|purchase| purchase.price).sum();
-    let Some(claim) = claim else { return Ok(removed) };
-    let nothing_cheaper = || "no cheaper node would hold its pods".to_owned();
-    let supply = supplies.iter().find(|supply| supply.pool.meta.name == claim.pool).ok_or_else(nothing_cheaper)?;
-    let catalog = &supply.catalog;
-
-    // A launch prefers spot. Falling back to on-demand could cost more than what is removed.
-    let on_sale = &catalog.matching(&claim.requirements) & &supply.available;
-    let capacity_type =
-        catalog.members(&on_sale).map(|offering| offering.capacity_type).min().ok_or_else(nothing_cheaper)?;
-    if capacity_type == CapacityType::Spot && bought.iter().all(|purchase| purchase.capacity_type == CapacityType::Spot)
-    {
-        return Err("a spot node is not replaced by another spot node".to_owned());
-    }
-    let mut requirements = claim.requirements.clone();
-    requirements.require(keys::CAPACITY_TYPE, ValueSet::one_of([capacity_type.as_str()]));
-    let allowed = catalog.matching(&requirements);
-    let dearest: BTreeMap<&Symbol, Price> =
-        catalog.members(&allowed).map(|offering| (&catalog.type_of(offering).name, offering.price)).collect();
-
-    // Swapping several nodes for one of their own kind moves pods that could have stayed where they are.
-    let is_offered = |purchase: &&&Purchase| group.len() > 1 && dearest.contains_key(&purchase.instance_type);
-    let ceiling = bought.iter().filter(is_offered).map(|purchase| purchase.price).min().unwrap_or(removed);
-    let types: BTreeSet<&Symbol> =
-        dearest.iter().filter(|(_, price)| **price < ceiling).map(|(name, _)| *name).collect();
-    requirements.require(keys::INSTANCE_TYPE, ValueSet::one_of(types.iter().copied().cloned()));
-
-    let narrowed = catalog.matching(&requirements);
-    let available = &narrowed & &supply.available;
-    let cheapest = catalog.members(&available).next().ok_or_else(nothing_cheaper)?;
-    let worst = catalog.members(&narrowed).last().unwrap_or(cheapest).price;
-    claim.reserved = catalog.largest_capacity(&narrowed);
-    claim.reserved.set(keys::NODES, 1);
-    (claim.instance_type, claim.price) = (catalog.type_of(cheapest).name.clone(), cheapest.price);
-    claim.requirements = requirements;
-    Ok(Price(removed.0.saturating_sub(worst.0)))
+pub struct Threshold {
+    pub saving: Price,
+    /// The Balanced policy sets it.
+    is_balanced: bool,
 }
 
-/// Each Balanced pool of the group is credited with the saving in proportion to the price that it gives up.
-pub(super) fn weigh(group: &[&Candidate], saving: Price, totals: &BTreeMap<Symbol, PoolTotals>) -> Result<(), String> {
-    let price = |node: &Candidate| node.purchase.as_ref().map_or(0.0, |purchase| purchase.price.0 as f64);
-    let removed: f64 = group.iter().map(|node| price(node)).sum();
-    for pool in group.iter().map(|node| &node.pool).filter(|pool| pool.policy == ConsolidationPolicy::Balanced) {
-        let total = totals.get(&pool.meta.name).copied().unwrap_or_default();
-        let own = || group.iter().filter(|node| node.pool.meta.name == pool.meta.name);
-        let saved = saving.0 as f64 * own().map(|node| price(node)).sum::<f64>() / removed.max(1.0);
-        let saved = saved / (total.price.0 as f64).max(1.0);
-        let disrupted = own().map(|node| disruption_cost(&node.pods)).sum::<f64>() / total.disruption.max(1.0);
-        if saved < LEAST_BALANCE * disrupted {
-            let [saved, disrupted] = [saved, disrupted].map(|share| share * 100.0);
-            return Err(format!(
-                "it would save {saved:.1}% of its Balanced pool's price, and disrupt {disrupted:.1}% of it"
-            ));
-        }
+impl Threshold {
+    pub fn of(group: &[&Mover], totals: &BTreeMap<Symbol, PoolTotals>) -> Self {
+        let price = |node: &&Mover| node.price().0 as f64;
+        let worthwhile = group.iter().map(|node| {
+            let moved = node.candidate.recently_moved as f64 / node.pods.len().max(1) as f64;
+            price(node) * (LEAST_SHARE + SHARE_FOR_MOVING_AGAIN * moved)
+        });
+        // Each Balanced pool of the group is credited with the saving in proportion to the price that it gives up.
+        let pools = group.iter().map(|node| &node.candidate.pool);
+        let balanced = pools.filter(|pool| pool.policy == ConsolidationPolicy::Balanced).map(|pool| {
+            let total = totals.get(&pool.meta.name).copied().unwrap_or_default();
+            let own = || group.iter().filter(|node| node.candidate.pool.meta.name == pool.meta.name);
+            let disrupted = own().map(|node| disruption_cost(&node.candidate.pods)).sum::<f64>();
+            let credit = own().map(price).sum::<f64>().max(1.0) / group.iter().map(price).sum::<f64>().max(1.0);
+            LEAST_BALANCE * total.price.0 as f64 * disrupted / total.disruption.max(1.0) / credit
+        });
+        let (worthwhile, balanced) = (worthwhile.sum::<f64>(), balanced.fold(0.0, f64::max));
+        Self { saving: Price(worthwhile.max(balanced).round().max(1.0) as u64), is_balanced: balanced > worthwhile }
     }
-    Ok(())
+
+    /// By how much the saving passes it.
+    pub fn surplus(&self, removed: Price, launched: Price) -> Result<Price, String> {
+        let saving = Price(removed.0.saturating_sub(launched.0));
+        saving.0.checked_sub(self.saving.0).map(Price).ok_or_else(|| match self.is_balanced {
+            _ if saving.0 == 0 => "no cheaper node would hold its pods".to_owned(),
+            true => format!(
+                "it would save at most {saving}, and its Balanced pool asks {} for that disruption",
+                self.saving
+            ),
+            false => format!("it would save at most {saving}, and a move must save {}", self.saving),
+        })
+    }
+}
+
+/// Whether a move that was planned to save enough is still worth its evictions, now that prices may have changed.
+pub fn still_saves(removed: Price, launched: Price) -> bool {
+    launched.0 as f64 <= removed.0 as f64 * (1.0 - LEAST_SHARE / 2.0)
+}
+
+/// How many times their planned price the new nodes may cost. Alternatives may use up half of the saving at most.
+pub fn markup(removed: Price, planned: Price, least_saving: Price) -> f64 {
+    let saving = removed.0.saturating_sub(planned.0);
+    1.0 + saving.saturating_sub(least_saving.0).min(saving / 2) as f64 / planned.0.max(1) as f64
+}
+
+/// The most that the claims can cost together, whatever EC2 picks.
+pub fn dearest(claims: &[PlannedClaim], supplies: &[Supply]) -> Price {
+    let dearest = |claim: &PlannedClaim| {
+        let catalog = &supplies.iter().find(|supply| supply.pool.meta.name == claim.pool)?.catalog;
+        Some(catalog.offerings().get(catalog.matching(&claim.requirements).maximum()?)?.price)
+    };
+    claims.iter().map(|claim| dearest(claim).unwrap_or(claim.price)).sum()
 }

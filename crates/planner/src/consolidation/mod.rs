@@ -1,22 +1,32 @@
 //! Which nodes to give up for drift or for a saving, and where their pods go.
 //!
-//! Each move is planned on what the moves before it leave, so all of them can run at once.
+//! Each move is planned on what the moves before it leave, so all of them can run at once. A `trial` sketches a move on
+//! the `board`, and a `replay` checks that kube-scheduler would find the room too. `drift` and `saving` choose what to
+//! sketch.
 
 mod bargain;
+mod board;
+mod drift;
+mod groups;
+mod mover;
+mod replay;
+mod saving;
 mod trial;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use tenon_model::{CapacityType, DisruptionReason, Pod, Pool, Price, Resources, Symbol};
+use tenon_model::{CapacityType, DisruptionReason, Needs, Pod, Pool, Price, Resources, Symbol};
 
+pub use self::bargain::still_saves;
+use self::board::Board;
+use self::mover::Mover;
+use self::saving::Saver;
 use self::trial::Trial;
+use crate::problem::Groundwork;
 use crate::{HostId, Plan, Snapshot};
-
-/// Every node of a command is read in each of its rounds, and all of them stay if one must.
-const MOST_NODES_MERGED: usize = 10;
 
 /// A node that nothing keeps.
 #[derive(Clone, Debug)]
@@ -25,6 +35,8 @@ pub struct Candidate {
     pub pool: Arc<Pool>,
     /// Those that will want another node.
     pub pods: Vec<Arc<Pod>>,
+    /// How many of those have just been moved here.
+    pub recently_moved: usize,
     /// What it counts against its pool's limits.
     pub footprint: Resources,
     pub drifted_since: Option<Timestamp>,
@@ -58,6 +70,8 @@ pub struct Prospects {
     /// Pods sent to one of these would be evicted again.
     pub drifted: BTreeSet<HostId>,
     pub totals: BTreeMap<Symbol, PoolTotals>,
+    /// Decides which groups of nodes are tried, where there are too many to try all.
+    pub seed: u64,
 }
 
 /// Nodes to remove together, with the plan for their pods.
@@ -67,7 +81,7 @@ pub struct Move {
     pub reason: DisruptionReason,
     pub hosts: Vec<HostId>,
     pub plan: Plan,
-    /// Against the dearest offering that the replacement may become. Zero for drift.
+    /// Against the dearest offerings that the replacements may become. Zero for drift.
     pub saving: Price,
 }
 
@@ -90,64 +104,41 @@ pub fn disruption_cost<'a>(pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> f64 
     1.0 + pods.into_iter().map(|pod| pod.eviction_cost.value().max(0.0)).sum::<f64>()
 }
 
-/// Replaces drifted nodes, longest drifted first, and then takes those that cost most for the disruption that they
-/// cause.
-pub fn review(mut prospects: Prospects) -> Review {
-    let candidates = std::mem::take(&mut prospects.candidates);
-    let (mut trial, mut review) = (Trial::new(prospects), Review::default());
+/// Pods of a higher tier are evicted first, and find their nodes before smaller ones have split up the room. Each
+/// doubling in size from half a core or 2 GiB is a tier, and so is being tied to some nodes.
+pub fn eviction_tier(needs: &Needs) -> u32 {
+    let millicores = needs.requests.cpu.max(needs.requests.memory >> 22).max(0);
+    let is_tied = !needs.spread.is_empty() || !needs.anti_affinity.is_empty() || !needs.node_terms.is_empty();
+    (millicores / 400).max(1).ilog2() + u32::from(is_tied)
+}
 
-    let mut drifted: Vec<_> = candidates.iter().filter(|node| node.drifted_since.is_some()).collect();
-    drifted.sort_by_key(|node| (!node.pods.is_empty(), node.drifted_since));
-    for node in drifted {
-        if trial.may_take(&[node], DisruptionReason::Drifted) {
-            review.note(node, DisruptionReason::Drifted, trial.replace(node).map(|found| trial.adopt(&[node], found)));
-        }
-    }
+/// Replaces drifted nodes, and then takes those that cost most for the disruption that they cause.
+pub fn review(prospects: Prospects) -> Review {
+    let pods: Vec<&Pod> = prospects.candidates.iter().flat_map(|node| &node.pods).map(|pod| &**pod).collect();
+    let groundwork = Groundwork::for_residents(&prospects.snapshot, &pods);
+    let problem = groundwork.problem();
+    let board = Board::new(&problem);
+    let movers = Mover::all(&board, &prospects.candidates);
+    let mut ranked: Vec<_> = movers.iter().filter(|node| node.candidate.purchase.is_some()).collect();
+    ranked.sort_by_cached_key(|node| std::cmp::Reverse((node.price().0 as f64 / node.upset()) as u64));
 
-    let priced = candidates.iter().filter_map(|node| Some((node, node.purchase.as_ref()?.price)));
-    let mut ranked: Vec<_> = priced.map(|(node, price)| (node, price.0 as f64 / disruption_cost(&node.pods))).collect();
-    ranked.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-    let ranked: Vec<_> = ranked.into_iter().map(|(node, _)| node).collect();
-    for (index, node) in ranked.iter().enumerate() {
-        if trial.may_take(&[node], DisruptionReason::Underutilized) {
-            let best = best_group(&trial, node, &ranked[index + 1..]);
-            review.note(node, DisruptionReason::Underutilized, best.map(|(group, found)| trial.adopt(&group, found)));
-        }
-    }
+    // Pods are sent to the nodes that are least likely to go themselves.
+    let rank: HashMap<_, _> = ranked.iter().enumerate().map(|(rank, node)| (node.berth, rank)).collect();
+    let mut open: Vec<usize> = (0..problem.berths.len()).filter(|berth| problem.berths[*berth].host.open).collect();
+    open.sort_by_key(|berth| rank.get(berth).map(std::cmp::Reverse));
+    let without = |berths: &[usize], hosts: &BTreeSet<HostId>| -> Vec<usize> {
+        berths.iter().copied().filter(|berth| !hosts.contains(&problem.berths[*berth].host.id)).collect()
+    };
+    let lasting = without(&open, &prospects.drifted);
+
+    let (mut trial, mut review) = (Trial::new(&board, prospects.slots.clone()), Review::default());
+    drift::replace(&mut trial, &movers, [&lasting, &open], &mut review);
+    Saver::new(&mut trial, &prospects, &without(&lasting, &prospects.settling), &mut review).run(&ranked);
     review
 }
 
-/// Deletes `first` if its pods fit elsewhere. Otherwise, the nodes next in rank join it for as long as one replacement
-/// for all of them saves more.
-fn best_group<'a>(
-    trial: &Trial,
-    first: &'a Candidate,
-    rest: &[&'a Candidate],
-) -> Result<(Vec<&'a Candidate>, Move), String> {
-    let mut group = vec![first];
-    let mut best = trial.consolidate(&group);
-    for next in rest {
-        if group.len() == MOST_NODES_MERGED || best.as_ref().is_ok_and(|found| found.plan.claims.is_empty()) {
-            break;
-        }
-        let larger = [&group[..], &[*next]].concat();
-        if trial.may_take(&larger, DisruptionReason::Underutilized) {
-            let saves_more = |found: &Move| best.as_ref().ok().is_none_or(|best| found.saving > best.saving);
-            // Nodes that need no replacement go by themselves.
-            match trial.consolidate(&larger).ok().filter(|found| !found.plan.claims.is_empty() && saves_more(found)) {
-                Some(found) => (group, best) = (larger, Ok(found)),
-                None => break,
-            }
-        }
-    }
-    best.map(|found| (group, found))
-}
-
 impl Review {
-    fn note(&mut self, node: &Candidate, reason: DisruptionReason, outcome: Result<Move, String>) {
-        match outcome {
-            Ok(found) => self.moves.push(found),
-            Err(cause) => self.kept.push(Kept { host: node.host.clone(), reason, cause }),
-        }
+    fn keep(&mut self, node: &Mover, reason: DisruptionReason, cause: String) {
+        self.kept.push(Kept { host: node.candidate.host.clone(), reason, cause });
     }
 }

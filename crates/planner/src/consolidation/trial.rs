@@ -1,122 +1,255 @@
 //! The cluster as the moves so far would leave it, and what it would do without some of its nodes.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use tenon_model::{DisruptionReason, Pod, Price, keys};
+use tenon_model::{DisruptionReason, Pod, Price, Resources, Symbol};
 
-use super::{Candidate, Move, Prospects, bargain};
-use crate::{Host, HostId, Plan, PodRef, Snapshot, provision};
+use super::board::{Board, Seating};
+use super::mover::{Mover, Party, in_turn};
+use super::replay::{Convoy, Replay};
+use super::{Move, bargain};
+use crate::claim::claims;
+use crate::draft::Draft;
+use crate::feasibility::Usage;
+use crate::packing::Care;
+use crate::progress::Progress;
+use crate::provision::settle;
+use crate::reasons::explain;
+use crate::topology::Census;
+use crate::{Placement, Plan, PodRef};
 
-pub(super) struct Trial {
-    prospects: Prospects,
-    /// Taken by a move, as a candidate or as a destination.
-    engaged: BTreeSet<HostId>,
+/// Bounds the replays of one review to about half a second.
+const MOST_REPLAY_WORK: usize = 100_000_000;
+
+pub type Group<'a> = Vec<&'a Mover<'a>>;
+
+/// How much room a move leaves for kube-scheduler to waste.
+#[derive(Clone, Copy)]
+pub struct Slack {
+    /// The share of the pods, largest first, that get new nodes even if old ones have room.
+    held_back: f64,
+    /// The share of their requests that the new nodes have to spare.
+    spare: f64,
 }
 
-impl Trial {
-    pub fn new(prospects: Prospects) -> Self {
-        Self { prospects, engaged: BTreeSet::new() }
+impl Slack {
+    /// Tightest first.
+    pub const STEPS: [Self; 6] = [
+        Self { held_back: 0.0, spare: 0.0 },
+        Self { held_back: 0.1, spare: 0.0 },
+        Self { held_back: 0.3, spare: 0.0 },
+        Self { held_back: 0.6, spare: 0.0 },
+        Self { held_back: 1.0, spare: 0.0 },
+        Self { held_back: 1.0, spare: 0.08 },
+    ];
+}
+
+/// A move that is being considered.
+pub struct Sketch<'a> {
+    pub group: Group<'a>,
+    /// Each pod that goes to a berth, with its class and that berth.
+    seats: Vec<(usize, &'a Pod, usize)>,
+    /// The pods that need new nodes.
+    pub left: Party<'a>,
+    pub drafts: Vec<Draft>,
+    census: Census<'a>,
+    usage: Vec<Usage<'a>>,
+}
+
+pub struct Trial<'a> {
+    pub board: &'a Board<'a>,
+    seating: Seating<'a>,
+    usage: Vec<Usage<'a>>,
+    slots: BTreeMap<(Symbol, DisruptionReason), usize>,
+    /// For each berth: a move removes it.
+    leaving: Vec<bool>,
+    /// For each berth: a move removes it, or counts on its room.
+    engaged: Vec<bool>,
+    /// The moves since `start`.
+    convoy: Convoy,
+    start: Seating<'a>,
+    replay_work: usize,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(board: &'a Board<'a>, slots: BTreeMap<(Symbol, DisruptionReason), usize>) -> Self {
+        let problem = board.problem;
+        let seating = Seating { census: problem.census.clone(), rooms: problem.rooms.clone() };
+        Self {
+            board,
+            start: seating.clone(),
+            seating,
+            usage: problem.shelves.iter().map(Usage::new).collect(),
+            slots,
+            leaving: vec![false; problem.berths.len()],
+            engaged: vec![false; problem.berths.len()],
+            convoy: Convoy::default(),
+            replay_work: 0,
+        }
     }
 
-    pub fn may_take(&self, group: &[&Candidate], reason: DisruptionReason) -> bool {
+    pub fn may_take(&self, group: &[&Mover], reason: DisruptionReason) -> bool {
         group.iter().all(|node| {
-            let pool = &node.pool.meta.name;
-            let slots = self.prospects.slots.get(&(pool.clone(), reason)).copied().unwrap_or(0);
-            !self.engaged.contains(&node.host)
-                && group.iter().filter(|other| other.pool.meta.name == *pool).count() <= slots
+            let pool = &node.candidate.pool.meta.name;
+            let slots = self.slots.get(&(pool.clone(), reason)).copied().unwrap_or(0);
+            !self.engaged[node.berth]
+                && group.iter().filter(|other| other.candidate.pool.meta.name == *pool).count() <= slots
         })
     }
 
-    /// A node does not count against the limits that its own replacement must keep.
-    fn without(&self, group: &[&Candidate], shunned: &[&BTreeSet<HostId>]) -> Snapshot {
-        let mut snapshot = self.prospects.snapshot.clone();
-        snapshot.pending = group.iter().flat_map(|node| node.pods.iter().cloned()).collect();
-        for host in &mut snapshot.hosts {
-            host.leaving |= group.iter().any(|node| node.host == host.id);
-            host.open &= !host.leaving && !shunned.iter().any(|hosts| hosts.contains(&host.id));
-        }
-        for supply in &mut snapshot.supplies {
-            let own = group.iter().filter(|node| node.pool.meta.name == supply.pool.meta.name);
-            own.for_each(|node| supply.in_use -= &node.footprint);
-        }
-        snapshot
+    pub fn is_spent(&self) -> bool {
+        self.replay_work > MOST_REPLAY_WORK || self.board.problem.snapshot.effort.is_spent()
     }
 
-    /// With any number of nodes at any price. Other drifted nodes take its pods only if nothing else can.
-    pub fn replace(&self, node: &Candidate) -> Result<Move, String> {
-        let attempt = |shunned| complete(provision(&self.without(&[node], shunned)));
-        let shunning_drift = [&self.prospects.drifted];
-        let plan = attempt(&shunning_drift).or_else(|_| attempt(&[]))?;
-        Ok(Move { reason: DisruptionReason::Drifted, hosts: vec![node.host.clone()], plan, saving: Price(0) })
-    }
-
-    pub fn consolidate(&self, group: &[&Candidate]) -> Result<Move, String> {
-        let mut snapshot = self.without(group, &[&self.prospects.settling, &self.prospects.drifted]);
-        let mut plan = complete(provision(&snapshot))?;
-        if plan.claims.len() > 1 {
-            allow_one_more_node(&mut snapshot);
-            let single = complete(provision(&snapshot)).ok().filter(|plan| plan.claims.len() == 1);
-            plan = single.ok_or("its pods would need more than one new node")?;
+    /// Gives each pod the first of `destinations` that has room for it.
+    pub fn spill(&mut self, group: Group<'a>, pods: Party<'a>, destinations: &[usize], slack: Slack) -> Sketch<'a> {
+        let problem = self.board.problem;
+        let mut census = self.seating.census.clone();
+        for node in &group {
+            for ties in node.pods.iter().map(|(class, _)| &problem.ties[*class]) {
+                census.uncount(ties, &problem.berths[node.berth].position(ties));
+            }
         }
-        let saving = bargain::strike(group, plan.claims.first_mut(), &snapshot.supplies)?;
-        bargain::weigh(group, saving, &self.prospects.totals)?;
-        let hosts = group.iter().map(|node| node.host.clone()).collect();
-        Ok(Move { reason: DisruptionReason::Underutilized, hosts, plan, saving })
+        let stays = |berth: &usize| !self.leaving[*berth] && group.iter().all(|node| node.berth != *berth);
+        let destinations: Vec<usize> = destinations.iter().copied().filter(stays).collect();
+        let (mut left, mut seats) = (in_turn(pods.into_iter()), Vec::new());
+        let mut waiting = left.split_off(held_back(&left, slack.held_back));
+        let rooms = &mut self.seating.rooms;
+        loop {
+            let (before, mut refused) = (seats.len(), None);
+            waiting.retain(|(class, pod)| {
+                let untried = Some(*class).filter(|class| refused != Some(*class));
+                let Some(berth) = untried.and_then(|class| self.board.first_fit(&census, rooms, class, &destinations))
+                else {
+                    refused = Some(*class);
+                    return true;
+                };
+                let ties = &problem.ties[*class];
+                census.count_pending(ties, &problem.berths[berth].position(ties));
+                rooms[berth].add(&problem.classes[*class].needs, ties, 1);
+                seats.push((*class, *pod, berth));
+                false
+            });
+            left.extend(waiting.extract_if(.., |(class, _)| !problem.ties[*class].depends_on_others()));
+            if seats.len() == before || waiting.is_empty() {
+                break;
+            }
+        }
+        for (class, _, berth) in seats.iter().rev() {
+            rooms[*berth].remove(&problem.classes[*class].needs, &problem.ties[*class]);
+        }
+        left.append(&mut waiting);
+        Sketch { group, seats, left, drafts: Vec::new(), census, usage: Vec::new() }
     }
 
-    /// Later moves are planned as if this one had happened.
-    pub fn adopt(&mut self, group: &[&Candidate], found: Move) -> Move {
-        let Prospects { snapshot, slots, .. } = &mut self.prospects;
-        let moving: BTreeMap<_, _> = group.iter().flat_map(|node| &node.pods).map(|pod| (&pod.uid, pod)).collect();
-        let pods = |named: &[PodRef]| -> Vec<Arc<Pod>> {
-            named.iter().filter_map(|pod| moving.get(&pod.uid).copied().cloned()).collect()
-        };
-        for node in group {
-            let of_pool = slots.iter_mut().filter(|((pool, _), _)| *pool == node.pool.meta.name);
+    /// Finds new nodes for the pods that are left, or says why it cannot.
+    pub fn launch(&self, mut sketch: Sketch<'a>, slack: Slack, care: Care) -> Result<Sketch<'a>, String> {
+        let problem = self.board.problem;
+        if sketch.left.is_empty() {
+            return Ok(sketch);
+        }
+        // A node does not count against the limits that its own replacement must keep.
+        let mut usage = self.usage.clone();
+        for (usage, shelf) in usage.iter_mut().zip(problem.shelves) {
+            let own = sketch.group.iter().filter(|node| node.candidate.pool.meta.name == shelf.pool.meta.name);
+            own.for_each(|node| usage.refund(&node.candidate.footprint));
+        }
+        let mut waiting = vec![0; problem.classes.len()];
+        sketch.left.iter().for_each(|(class, _)| waiting[*class] += 1);
+        let mut progress = Progress::launching(problem, waiting, sketch.census, usage);
+        let outlooks = settle(problem, &mut progress, care);
+        if let Some((class, pod)) = sketch.left.iter().find(|(class, _)| progress.waiting[*class] > 0) {
+            let reason = explain(problem, &progress, *class, &outlooks[*class]);
+            return Err(format!("the pod {} would get no node: {reason}", pod.path()));
+        }
+        if slack.spare > 0.0 {
+            progress.add_spare_room(slack.spare);
+        }
+        (sketch.drafts, sketch.census, sketch.usage) = (progress.drafts, progress.census, progress.usage);
+        Ok(sketch)
+    }
+
+    /// Of its new nodes, as planned.
+    pub fn price(&self, sketch: &Sketch) -> Price {
+        sketch.drafts.iter().map(|draft| self.board.problem.templates[draft.template].price(draft.offering)).sum()
+    }
+
+    /// Whether kube-scheduler would find room for its pods, and for those of the moves before it.
+    pub fn would_schedule(&mut self, sketch: &Sketch) -> bool {
+        let (mut convoy, mut leaving) = (self.convoy.clone(), self.leaving.clone());
+        join(&mut convoy, sketch);
+        sketch.group.iter().for_each(|node| leaving[node.berth] = true);
+        Replay { board: self.board, start: &self.start, leaving: &leaving, convoy: &convoy }
+            .ends_well(&mut self.replay_work)
+    }
+
+    /// From here on, replays take the moves so far to have gone as planned.
+    pub fn take_as_done(&mut self) {
+        (self.start, self.convoy) = (self.seating.clone(), Convoy::default());
+    }
+
+    /// Later moves are planned as if this one had happened. It must have been sketched since the last one was adopted.
+    /// With `least_saving`, its claims are narrowed to what saves that much.
+    pub fn adopt(&mut self, sketch: Sketch<'a>, reason: DisruptionReason, least_saving: Option<Price>) -> Move {
+        let problem = self.board.problem;
+        let removed: Price = sketch.group.iter().map(|node| node.price()).sum();
+        let markup = least_saving.map(|least| bargain::markup(removed, self.price(&sketch), least));
+        join(&mut self.convoy, &sketch);
+        let Sketch { group, seats, mut left, drafts, census, usage } = sketch;
+        let mut plan = Plan { claims: claims(problem, &drafts, usage, markup), ..Plan::default() };
+        for (claim, draft) in plan.claims.iter_mut().zip(&drafts) {
+            for (class, count) in &draft.pods {
+                let pods = left.extract_if(.., |(own, _)| own == class).take(*count as usize);
+                claim.pods.extend(pods.map(|(_, pod)| PodRef::from(pod)));
+            }
+            self.usage[problem.templates[draft.template].pool].charge(&claim.reserved);
+        }
+        let mut by_berth: BTreeMap<usize, Vec<PodRef>> = BTreeMap::new();
+        for (class, pod, berth) in seats {
+            self.seating.rooms[berth].add(&problem.classes[class].needs, &problem.ties[class], 1);
+            self.engaged[berth] = true;
+            by_berth.entry(berth).or_default().push(PodRef::from(pod));
+        }
+        let placement = |(berth, pods): (usize, _)| Placement { host: problem.berths[berth].host.id.clone(), pods };
+        plan.placements = by_berth.into_iter().map(placement).collect();
+        self.seating.census = census;
+        for node in &group {
+            (self.leaving[node.berth], self.engaged[node.berth]) = (true, true);
+            let of_pool = self.slots.iter_mut().filter(|((pool, _), _)| *pool == node.candidate.pool.meta.name);
             of_pool.for_each(|(_, free)| *free = free.saturating_sub(1));
         }
-        self.engaged.extend(found.hosts.iter().chain(found.plan.placements.iter().map(|placed| &placed.host)).cloned());
-        for host in &mut snapshot.hosts {
-            host.leaving |= found.hosts.contains(&host.id);
-            host.open &= !host.leaving;
-            let placed = found.plan.placements.iter().filter(|placed| placed.host == host.id);
-            host.nominated.extend(placed.flat_map(|placed| pods(&placed.pods)));
-        }
-        for claim in &found.plan.claims {
-            let of_pool = snapshot.supplies.iter_mut().filter(|supply| supply.pool.meta.name == claim.pool);
-            of_pool.for_each(|supply| supply.in_use += &claim.reserved);
-            // It takes no other pods, but its own count towards topology.
-            let id = HostId::Claim(format!("planned/{}", snapshot.hosts.len()).into());
-            snapshot.hosts.push(Host {
-                labels: claim.requirements.sole_values().merged(&claim.labels).with(keys::HOSTNAME, id.to_string()),
-                id,
-                undecided: claim.requirements.clone(),
-                taints: Vec::new(),
-                allocatable: claim.requests.clone(),
-                pods: Arc::default(),
-                nominated: pods(&claim.pods),
-                open: false,
-                leaving: false,
-                starting: true,
-            });
-        }
-        found
+        let dearest = || bargain::dearest(&plan.claims, &problem.snapshot.supplies);
+        let saving = least_saving.map_or(Price(0), |_| Price(removed.0.saturating_sub(dearest().0)));
+        Move { reason, hosts: group.iter().map(|node| node.candidate.host.clone()).collect(), plan, saving }
     }
 }
 
-fn complete(plan: Plan) -> Result<Plan, String> {
-    match plan.unplaced.iter().find_map(|left| Some((left.pods.first()?, &left.reason))) {
-        Some((pod, reason)) => Err(format!("the pod {}/{} would get no node: {reason}", pod.namespace, pod.name)),
-        None => Ok(plan),
-    }
+fn join(convoy: &mut Convoy, sketch: &Sketch) {
+    let berth_of = |pod: &Pod| {
+        let has = |node: &&&Mover| node.pods.iter().any(|(_, own)| std::ptr::eq(*own, pod));
+        sketch.group.iter().find(has).map(|node| node.berth)
+    };
+    let pods = sketch.seats.iter().map(|(class, pod, _)| (*class, *pod)).chain(sketch.left.iter().copied());
+    convoy.pods.extend(pods.filter_map(|(class, pod)| Some((class, berth_of(pod)?))));
+    convoy.launches.extend(sketch.drafts.iter().map(|draft| (draft.template, draft.offering)));
 }
 
-/// Under a limit on nodes, the packer puts as much as it can on each.
-fn allow_one_more_node(snapshot: &mut Snapshot) {
-    for supply in &mut snapshot.supplies {
-        let most = supply.in_use.get(keys::NODES).saturating_add(1);
-        let limit = Arc::make_mut(&mut supply.pool).limits.0.entry(keys::NODES.into()).or_insert(most);
-        *limit = most.min(*limit);
+/// How many of the first pods make up a share of the CPU or of the memory of all.
+fn held_back(pods: &Party, share: f64) -> usize {
+    if share >= 1.0 {
+        return pods.len();
     }
+    let (all, mut so_far) = (requests(pods), Resources::default());
+    let is_short = |(_, pod): &&(usize, &Pod)| {
+        let short = (so_far.cpu as f64) < all.cpu as f64 * share && (so_far.memory as f64) < all.memory as f64 * share;
+        so_far += &pod.needs.requests;
+        short
+    };
+    pods.iter().take_while(is_short).count()
+}
+
+pub fn requests(pods: &Party) -> Resources {
+    let mut total = Resources::default();
+    pods.iter().for_each(|(_, pod)| total += &pod.needs.requests);
+    total
 }

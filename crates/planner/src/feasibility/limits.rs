@@ -1,4 +1,4 @@
-use tenon_model::{OfferingSet, Resources, keys};
+use tenon_model::{OfferingSet, Resources};
 
 use super::Shelf;
 
@@ -40,10 +40,9 @@ impl<'a> Usage<'a> {
         launchable
     }
 
-    /// `None` if the pool may have any number.
-    pub fn nodes_left(&self) -> Option<i64> {
-        let limit = self.shelf.pool.limits.0.get(keys::NODES)?;
-        Some(limit.saturating_sub(self.used.get(keys::NODES)).max(0))
+    /// Of each limit, by name.
+    pub fn left(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.shelf.pool.limits.0.iter().map(|(name, limit)| (name.as_str(), limit.saturating_sub(self.used.get(name))))
     }
 
     /// The limit that this charge would pass, in words.

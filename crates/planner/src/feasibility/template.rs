@@ -168,7 +168,7 @@ impl<'a> Template<'a> {
     }
 
     /// The members that have more of something than each cheaper one.
-    fn frontier(&self, set: OfferingSet) -> Rc<[usize]> {
+    pub fn frontier(&self, set: OfferingSet) -> Rc<[usize]> {
         let work_out = |set: &OfferingSet| {
             let mut seen = vec![false; self.rooms.len()];
             let mut kept: Vec<usize> = Vec::new();

@@ -1,6 +1,7 @@
 //! The counts behind the tallies, and the checks on them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use tenon_model::Symbol;
 
@@ -28,7 +29,8 @@ impl Counts {
 #[derive(Clone)]
 pub struct Census<'a> {
     tallies: &'a [Tally],
-    counts: Vec<Counts>,
+    /// Shared until they change, since every trial copies the census.
+    counts: Vec<Rc<Counts>>,
 }
 
 /// One node's part of the tallies over hostnames.
@@ -55,7 +57,7 @@ impl<'a> Census<'a> {
             },
             _ => Counts::default(),
         };
-        Self { tallies: rules.tallies(), counts: rules.tallies().iter().map(start).collect() }
+        Self { tallies: rules.tallies(), counts: rules.tallies().iter().map(start).map(Rc::new).collect() }
     }
 
     /// Counts a pod that a host has. One that is terminating still keeps others away, and does nothing else.
@@ -75,13 +77,26 @@ impl<'a> Census<'a> {
         }
     }
 
+    /// Takes back a pod that was counted in a settled position. Its domain remains one.
+    pub fn uncount(&mut self, ties: &Ties, position: &[Place]) {
+        for probe in &ties.counted_in {
+            let counts = Rc::make_mut(&mut self.counts[probe.tally]);
+            match probe.slot.map(|slot| &position[slot]) {
+                Some(Place::Outside | Place::Unsettled(_)) => continue,
+                Some(Place::In(domain)) => counts.by_domain.get_mut(domain).into_iter().for_each(lower),
+                None => {}
+            }
+            lower(&mut counts.total);
+        }
+    }
+
     fn repels(&self, tally: usize) -> bool {
         matches!(self.tallies[tally].counted, Counted::Shunned(_) | Counted::Shunning(_))
     }
 
     fn count(&mut self, tally: usize, place: Option<&Place>) {
         let repels = self.repels(tally);
-        let counts = &mut self.counts[tally];
+        let counts = Rc::make_mut(&mut self.counts[tally]);
         let mut add = |domain: &Symbol| *counts.by_domain.entry(domain.clone()).or_default() += 1;
         match place {
             Some(Place::Outside) => return,
@@ -106,6 +121,10 @@ impl<'a> Census<'a> {
         let is_founder = affinity.all(|check| check.counts_itself && self.counts[check.probe.tally].total == 0);
         Gate { census: self, ties, floors: ties.checks.iter().map(floor).collect(), is_founder }
     }
+}
+
+fn lower(count: &mut u32) {
+    *count = count.saturating_sub(1);
 }
 
 impl<'a> Gate<'a> {
@@ -163,6 +182,12 @@ impl Neighbours {
     pub fn add(&mut self, ties: &Ties, pods: u32) {
         for probe in ties.counted_in.iter().filter(|probe| probe.slot.is_none()) {
             *self.0.entry(probe.tally).or_default() += pods;
+        }
+    }
+
+    pub fn remove(&mut self, ties: &Ties) {
+        for probe in ties.counted_in.iter().filter(|probe| probe.slot.is_none()) {
+            self.0.get_mut(&probe.tally).into_iter().for_each(lower);
         }
     }
 }

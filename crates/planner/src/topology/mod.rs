@@ -7,6 +7,6 @@ mod census;
 mod rules;
 mod selectors;
 
-pub use census::{Census, Neighbours, Reach};
+pub use census::{Census, Gate, Neighbours, Reach};
 pub use rules::{Axis, Check, Place, Rule, Rules, Ties};
 pub use selectors::Selectors;

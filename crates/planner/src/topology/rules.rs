@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{
-    AffinityTerm, Effect, Needs, Operator, Requirements, SpreadRule, Symbol, Taint, Toleration, ValueSet, keys,
+    AffinityTerm, Effect, Needs, Operator, Requirements, SharedNeeds, SpreadRule, Symbol, Taint, Toleration, ValueSet,
+    keys,
 };
 
 use super::Selectors;
@@ -135,6 +136,11 @@ impl Ties {
         Probe { tally, slot }
     }
 
+    /// Whether it is spread over domains that are larger than a node.
+    pub fn is_spread(&self) -> bool {
+        self.checks.iter().any(|check| matches!(check.rule, Rule::Spread { .. }) && check.probe.slot.is_some())
+    }
+
     /// Whether placing other pods could let it go where it cannot now.
     pub fn depends_on_others(&self) -> bool {
         self.checks.iter().any(|check| matches!(check.rule, Rule::Spread { .. } | Rule::Affinity))
@@ -153,10 +159,10 @@ type Checked = (Rule, Symbol, usize);
 
 impl Rules {
     /// `others` are the needs of pods that are not pending. Also gives each class its ties.
-    pub fn new(classes: &[Class], others: &[&Needs], selectors: &Selectors) -> (Self, Vec<Ties>) {
+    pub fn new(classes: &[Class], others: &[&SharedNeeds], selectors: &Selectors) -> (Self, Vec<Ties>) {
         let mut shunning: BTreeMap<usize, BTreeSet<&Symbol>> = BTreeMap::new();
-        for term in classes.iter().map(|class| class.needs).chain(others.iter().copied()).flat_map(|n| &n.anti_affinity)
-        {
+        let of_others = others.iter().flat_map(|needs| &needs.anti_affinity);
+        for term in classes.iter().flat_map(|class| &class.stated.anti_affinity).chain(of_others) {
             if let Some(selector) = selectors.of_term(term) {
                 shunning.entry(selector).or_default().insert(&term.topology_key);
             }
@@ -196,7 +202,7 @@ impl Rules {
         shunning: &BTreeMap<usize, BTreeSet<&Symbol>>,
         selectors: &Selectors,
     ) -> Vec<Checked> {
-        let needs = class.needs;
+        let needs = &class.needs;
         let spread = needs.spread.iter().filter_map(|rule| {
             let counted = Counted::Spread(selectors.of_spread(rule, &needs.namespace)?);
             Some((
@@ -235,7 +241,7 @@ impl Rules {
     }
 
     fn ties(&self, class: &Class, checked: Vec<Checked>, selectors: &Selectors) -> Ties {
-        let counting = self.counting(class.needs, &class.selected_by, selectors);
+        let counting = self.counting(class.stated, &class.selected_by, selectors);
         let mut ties = Ties::default();
         for (rule, key, tally) in checked {
             let probe = ties.probe(tally, self.tallies()[tally].axis);

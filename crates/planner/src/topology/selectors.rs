@@ -2,7 +2,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use tenon_model::{AffinityTerm, Labels, Needs, Requirements, SpreadRule, Symbol};
+use tenon_model::{AffinityTerm, Labels, Requirements, SharedNeeds, SpreadRule, Symbol};
 
 use crate::interner::Interner;
 
@@ -38,7 +38,7 @@ pub struct Selectors<'a> {
 
 impl<'a> Selectors<'a> {
     /// Of pods that are not pending, only anti-affinity matters.
-    pub fn new(pending: &[&Needs], others: &[&Needs], namespaces: &'a BTreeMap<Symbol, Labels>) -> Self {
+    pub fn new(pending: &[&SharedNeeds], others: &[&SharedNeeds], namespaces: &'a BTreeMap<Symbol, Labels>) -> Self {
         let mut all = Interner::default();
         let spread = pending
             .iter()

@@ -20,6 +20,7 @@ fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
             host: host.id.clone(),
             pool: pool.clone(),
             pods: host.pods.values().cloned().collect(),
+            recently_moved: 0,
             footprint: Resources::from_iter([(keys::NODES, 1)]),
             drifted_since: None,
             purchase: Some(Purchase {

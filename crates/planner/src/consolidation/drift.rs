@@ -1,0 +1,62 @@
+//! Replacing drifted nodes: with any number of nodes, at any price.
+
+use tenon_model::DisruptionReason::Drifted;
+
+use super::Review;
+use super::mover::{Mover, Party};
+use super::trial::{Sketch, Slack, Trial};
+use crate::packing::Care;
+
+/// The packing of the first few replacements of a review is searched for longer.
+const THOROUGH_MOVES: usize = 8;
+
+/// Empty nodes go first, and then the longest drifted. Other drifted nodes take pods only if nothing else can.
+pub fn replace<'a>(trial: &mut Trial<'a>, movers: &'a [Mover<'a>], destinations: [&[usize]; 2], review: &mut Review) {
+    let mut drifted: Vec<_> = movers.iter().filter(|node| node.candidate.drifted_since.is_some()).collect();
+    drifted.sort_by_key(|node| (!node.pods.is_empty(), node.candidate.drifted_since));
+    for node in drifted {
+        if !review.moves.is_empty() && trial.is_spent() {
+            break;
+        }
+        if !trial.may_take(&[node], Drifted) {
+            continue;
+        }
+        let care = if review.moves.len() < THOROUGH_MOVES { Care::Thorough } else { Care::Quick };
+        let mut parties = vec![node.wishing.clone(), node.pods.clone(), node.requiring(trial.board)];
+        parties.dedup_by(|a, b| a.iter().map(|(class, _)| class).eq(b.iter().map(|(class, _)| class)));
+        let mut outcome = Err(String::new());
+        for (berths, pods) in destinations.iter().flat_map(|berths| parties.iter().map(move |pods| (berths, pods))) {
+            outcome = outcome.or_else(|_| rehome(trial, node, pods, berths, care));
+        }
+        match outcome {
+            Ok(sketch) => {
+                review.moves.push(trial.adopt(sketch, Drifted, None));
+                trial.take_as_done();
+            }
+            Err(cause) => review.keep(node, Drifted, cause),
+        }
+    }
+}
+
+/// The tightest plan that kube-scheduler would follow or, since the node must go, the tightest of all.
+fn rehome<'a>(
+    trial: &mut Trial<'a>,
+    node: &'a Mover<'a>,
+    pods: &Party<'a>,
+    berths: &[usize],
+    care: Care,
+) -> Result<Sketch<'a>, String> {
+    let mut tightest = None;
+    for slack in Slack::STEPS {
+        let sketch = trial.spill(vec![node], pods.clone(), berths, slack);
+        let outcome = trial.launch(sketch, slack, care);
+        if outcome.as_ref().is_ok_and(|sketch| trial.would_schedule(sketch)) {
+            return outcome;
+        }
+        tightest = match tightest {
+            Some(Err(_)) if outcome.is_ok() => Some(outcome),
+            earlier => earlier.or(Some(outcome)),
+        };
+    }
+    tightest.unwrap_or_else(|| Err(String::new()))
+}

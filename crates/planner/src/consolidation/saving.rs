@@ -1,0 +1,197 @@
+//! Removing nodes to save money: first each whose pods fit elsewhere, and then groups that cheaper nodes can replace.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use tenon_model::DisruptionReason::Underutilized;
+use tenon_model::{CapacityType, OfferingSet, Price, Resources};
+
+use super::bargain::Threshold;
+use super::groups::groups;
+use super::mover::{Mover, Party};
+use super::trial::{Group, Sketch, Slack, Trial, requests};
+use super::{Prospects, Review};
+use crate::packing::{Care, Rates};
+use crate::problem::Problem;
+
+/// Bounds the packing that one review does for groups. A trial counts as its pods and `TRIAL_WORK` more.
+const MOST_WORK: usize = 8000;
+const TRIAL_WORK: usize = 20;
+const UNSCHEDULABLE: &str = "kube-scheduler might leave one of its pods without a node";
+const SPOT_TO_SPOT: &str = "a spot node is not replaced by another spot node";
+
+pub struct Saver<'a, 'b> {
+    trial: &'b mut Trial<'a>,
+    prospects: &'b Prospects,
+    destinations: &'b [usize],
+    review: &'b mut Review,
+    /// Why each node that has been examined would stay, by berth.
+    causes: BTreeMap<usize, (&'a Mover<'a>, String)>,
+    work: usize,
+}
+
+/// A node that cannot simply be deleted.
+struct Lead<'a> {
+    node: &'a Mover<'a>,
+    /// The most that replacing it could save beyond its threshold.
+    hope: f64,
+    has_cheaper_twin: bool,
+}
+
+struct Offer<'a> {
+    sketch: Sketch<'a>,
+    /// Into [`Slack::STEPS`].
+    step: usize,
+    surplus: Price,
+    /// How many moves there were when it was sketched.
+    moves: usize,
+}
+
+impl<'a, 'b> Saver<'a, 'b> {
+    pub fn new(
+        trial: &'b mut Trial<'a>,
+        prospects: &'b Prospects,
+        berths: &'b [usize],
+        review: &'b mut Review,
+    ) -> Self {
+        Self { trial, prospects, destinations: berths, review, causes: BTreeMap::new(), work: 0 }
+    }
+
+    /// `ranked` has first the nodes that save most for the disruption that they cause.
+    pub fn run(mut self, ranked: &[&'a Mover<'a>]) {
+        let rates = rates(self.trial.board.problem, ranked);
+        let mut leads: Vec<Lead> = ranked.iter().filter_map(|node| self.examine(node, &rates)).collect();
+        leads.retain(|lead| self.trial.may_take(&[lead.node], Underutilized));
+        leads.sort_by(|a, b| (b.hope / b.node.upset()).total_cmp(&(a.hope / a.node.upset())));
+
+        let mut offers = Vec::new();
+        for group in self.hopeful_groups(&leads) {
+            if self.work < MOST_WORK / 2 && !self.trial.is_spent() {
+                offers.extend(self.offer(group, 0));
+            }
+        }
+        self.take_best(offers, MOST_WORK);
+        // These are all but sure to save, so the budget's slots bound them.
+        for lead in leads.iter().filter(|lead| lead.has_cheaper_twin) {
+            if self.trial.may_take(&[lead.node], Underutilized) && self.work < 2 * MOST_WORK && !self.trial.is_spent() {
+                let offer = self.offer(vec![lead.node], 0);
+                self.take_best(offer.into_iter().collect(), 2 * MOST_WORK);
+            }
+        }
+        for (node, cause) in self.causes.into_values() {
+            if self.trial.may_take(&[node], Underutilized) {
+                self.review.keep(node, Underutilized, cause);
+            }
+        }
+    }
+
+    /// Deletes the node if it can.
+    fn examine(&mut self, node: &'a Mover<'a>, rates: &Rates) -> Option<Lead<'a>> {
+        if !self.trial.may_take(&[node], Underutilized) || self.trial.is_spent() {
+            return None;
+        }
+        let threshold = Threshold::of(&[node], &self.prospects.totals);
+        let sketch = self.trial.spill(vec![node], node.pods.clone(), self.destinations, Slack::STEPS[0]);
+        let (least_price, is_deletion) = (Price(rates.worth(&requests(&sketch.left)) as u64), sketch.left.is_empty());
+        let ceiling = Price(node.price().0.saturating_sub(threshold.saving.0));
+        let cause = match threshold.surplus(node.price(), least_price) {
+            Ok(_) if is_deletion && self.trial.would_schedule(&sketch) => {
+                self.review.moves.push(self.trial.adopt(sketch, Underutilized, Some(threshold.saving)));
+                return None;
+            }
+            Ok(_) if is_deletion => UNSCHEDULABLE.to_owned(),
+            Err(cause) if is_deletion => cause,
+            _ if is_spot(&[node]) => SPOT_TO_SPOT.to_owned(),
+            _ => format!("no cheaper node would hold its pods and save {}", threshold.saving),
+        };
+        self.causes.insert(node.berth, (node, cause));
+        let hope = ceiling.0 as f64 - least_price.0 as f64;
+        let may_be_replaced = hope >= 0.0 && !is_deletion && !is_spot(&[node]);
+        let has_cheaper_twin = may_be_replaced && one_node_holds(self.trial.board.problem, &sketch.left, ceiling);
+        Some(Lead { node, hope, has_cheaper_twin })
+    }
+
+    /// Roughly the most hopeful first. Chance gives each a turn over several reviews.
+    fn hopeful_groups(&self, leads: &[Lead<'a>]) -> Vec<Group<'a>> {
+        let nodes: Vec<_> = leads.iter().map(|lead| lead.node).collect();
+        let mut random = Rng::with_seed(self.prospects.seed);
+        let weigh = |members: Vec<usize>| {
+            let group: Group = members.iter().map(|at| nodes[*at]).collect();
+            let hope = members.iter().map(|at| leads[*at].hope).sum::<f64>() / (group.len() as f64).sqrt();
+            let is_worth_a_trial = hope >= 0.0 && !is_spot(&group) && self.trial.may_take(&group, Underutilized);
+            is_worth_a_trial.then(|| (hope / (0.02 + random.f64()).sqrt(), group))
+        };
+        let mut weighed: Vec<_> = groups(self.trial.board.problem, &nodes).into_iter().filter_map(weigh).collect();
+        weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        weighed.into_iter().map(|(_, group)| group).collect()
+    }
+
+    fn offer(&mut self, group: Group<'a>, step: usize) -> Option<Offer<'a>> {
+        let slack = *Slack::STEPS.get(step)?;
+        let threshold = Threshold::of(&group, &self.prospects.totals);
+        let (removed, alone) =
+            (group.iter().map(|node| node.price()).sum(), group.first().filter(|_| group.len() == 1).copied());
+        let pods: Party = group.iter().flat_map(|node| node.pods.iter().copied()).collect();
+        self.work += TRIAL_WORK + pods.len();
+        let sketch = self.trial.spill(group, pods, self.destinations, slack);
+        let outcome = self.trial.launch(sketch, slack, Care::Quick).and_then(|sketch| {
+            let surplus = threshold.surplus(removed, self.trial.price(&sketch))?;
+            Ok(Offer { sketch, step, surplus, moves: self.review.moves.len() })
+        });
+        if let Some(node) = alone.filter(|_| step == 0) {
+            let cause = outcome.as_ref().err().map_or(UNSCHEDULABLE, String::as_str);
+            self.causes.insert(node.berth, (node, cause.to_owned()));
+        }
+        outcome.ok()
+    }
+
+    /// An offer that kube-scheduler might spoil is made again with more slack, and so is one from before the last move.
+    fn take_best(&mut self, mut offers: Vec<Offer<'a>>, most_work: usize) {
+        while let Some(best) = (0..offers.len()).rev().max_by_key(|at| offers[*at].surplus) {
+            let Offer { sketch, step, moves, .. } = offers.remove(best);
+            let is_current = moves == self.review.moves.len();
+            if self.trial.is_spent() || !self.trial.may_take(&sketch.group, Underutilized) {
+                continue;
+            }
+            if is_current && self.trial.would_schedule(&sketch) {
+                let least = Threshold::of(&sketch.group, &self.prospects.totals).saving;
+                self.review.moves.push(self.trial.adopt(sketch, Underutilized, Some(least)));
+            } else if self.work < most_work {
+                offers.extend(self.offer(sketch.group, step + usize::from(is_current)));
+            }
+        }
+    }
+}
+
+fn is_spot(group: &[&Mover]) -> bool {
+    let mut purchases = group.iter().filter_map(|node| node.candidate.purchase.as_ref());
+    purchases.all(|purchase| purchase.capacity_type == CapacityType::Spot)
+}
+
+/// Over every offering that the pods could be given, so that their worth is the least that new nodes could cost.
+fn rates(problem: &Problem, nodes: &[&Mover]) -> Rates {
+    let mut demand = Resources::default();
+    nodes.iter().for_each(|node| demand += &requests(&node.pods));
+    let mut offers = Vec::new();
+    for template in &problem.templates {
+        let on_sale = &template.usable & &template.shelf.available;
+        let best = template.frontier(on_sale);
+        offers.extend(best.iter().map(|offering| (template.room(*offering), template.price(*offering).0 as f64)));
+    }
+    Rates::new(&demand, 0, &offers)
+}
+
+/// Whether some offering up to a price suits all of the pods and has room for them, topology and limits aside.
+fn one_node_holds(problem: &Problem, pods: &Party, ceiling: Price) -> bool {
+    let total = requests(pods);
+    problem.templates.iter().enumerate().any(|(id, template)| {
+        let narrow = |mut all: OfferingSet, (class, _): &(usize, _)| {
+            all.intersect_with(problem.offers[*class].get(&id)?);
+            Some(all)
+        };
+        pods.iter().try_fold(template.shelf.available.clone(), narrow).is_some_and(|suited| {
+            let mut cheap = suited.ones().take_while(|offering| template.price(*offering) <= ceiling);
+            cheap.any(|offering| total.fits_in(template.room(offering)))
+        })
+    })
+}

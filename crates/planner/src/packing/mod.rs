@@ -1,0 +1,79 @@
+//! Chooses new nodes for lots of pods.
+//!
+//! A `yard` lists the pods and the offerings that are worth trying. A linear programme gives each resource its `rates`,
+//! and so each pod a worth. `greedy` then keeps taking the node whose `fill` holds the most worth for a dollar, and
+//! `search` packs a few nodes at a time again for as long as that finds cheaper ones.
+
+mod fill;
+mod greedy;
+mod guide;
+mod rates;
+mod search;
+mod yard;
+
+use self::greedy::Builder;
+use self::guide::Guide;
+pub use self::rates::Rates;
+use self::yard::{Headroom, Tier, Yard};
+use crate::assign::Lot;
+use crate::feasibility::Usage;
+use crate::problem::Problem;
+
+#[derive(Clone)]
+pub struct Proposal {
+    pub template: usize,
+    pub offering: usize,
+    /// Lots, and how many pods of each.
+    pub pods: Vec<(usize, u32)>,
+}
+
+/// How long the search goes on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Care {
+    /// For one of many trials.
+    Quick,
+    Thorough,
+}
+
+/// Items of the yard, and how many pods of each.
+type Load = Vec<(usize, u32)>;
+
+#[derive(Clone)]
+struct Node {
+    bin: usize,
+    pods: Load,
+}
+
+/// Pods for which no node can be had are left out.
+pub fn pack<'a>(problem: &'a Problem, lots: &'a [Lot], usage: &[Usage<'a>], care: Care) -> Vec<Proposal> {
+    let tiers = |last_resort| problem.shelves.iter().map(move |shelf| Tier { weight: shelf.pool.weight, last_resort });
+    let mut tiers: Vec<Tier> = tiers(false).chain(tiers(true)).collect();
+    tiers.dedup();
+
+    let (mut left, mut usage) = (lots.iter().map(|lot| lot.pods).collect::<Vec<_>>(), usage.to_vec());
+    let mut proposals = Vec::new();
+    for tier in tiers {
+        if left.iter().all(|pods| *pods == 0) {
+            break;
+        }
+        let yard = Yard::new(problem, lots, &left, &usage, tier);
+        if yard.items.is_empty() {
+            continue;
+        }
+        let mut stock: Load = yard.items.iter().map(|item| left[item.lot]).enumerate().collect();
+        let guide = Guide::new(&yard, &stock);
+        stock.sort_by(|(a, _), (b, _)| {
+            yard.turn(*a).cmp(&yard.turn(*b)).then(guide.worth[*b].total_cmp(&guide.worth[*a]))
+        });
+        let mut headroom = Headroom::new(&usage);
+        let nodes = Builder::first(&yard, &guide).build(stock, &mut headroom);
+        for node in search::improve(&yard, &guide, nodes, &headroom, care, problem.snapshot.effort) {
+            let bin = &yard.bins[node.bin];
+            usage[bin.pool].charge(problem.shelves[bin.pool].charge(bin.offering));
+            let pods: Vec<_> = node.pods.iter().map(|(item, pods)| (yard.items[*item].lot, *pods)).collect();
+            pods.iter().for_each(|(lot, pods)| left[*lot] -= pods);
+            proposals.push(Proposal { template: bin.template, offering: bin.offering, pods });
+        }
+    }
+    proposals
+}
