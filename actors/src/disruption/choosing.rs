@@ -1,6 +1,5 @@
 //! From what the ledger says could go, to requests for commands and events about what stays.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tenon_model::{DisruptionReason, Price};
@@ -35,12 +34,12 @@ pub(super) async fn remove_empty_nodes(services: &Services) -> Event {
     for (target, blocker) in &survey.protected {
         services.recorder.normal_on_both(target, "DisruptionBlocked", &format!("The node stays: {blocker}"));
     }
-    Event::Surveyed { is_worth_a_search: survey.is_worth_a_search, drifted: survey.drifted }
+    Event::Surveyed { is_worth_a_search: survey.is_worth_a_search, drifted: survey.drifted, ripening: survey.ripening }
 }
 
-pub(super) async fn search(services: &Services, mut skip: BTreeSet<HostId>) -> Event {
-    let Some(Search { mut prospects, examined, is_last }) = services.ledger.search(skip.clone()).await else {
-        return Event::Searched { skip: BTreeSet::new(), found_any: false };
+pub(super) async fn search(services: &Services) -> Event {
+    let Some(Search { mut prospects, examined }) = services.ledger.search().await else {
+        return Event::Searched { found_any: false };
     };
     services.prepare(&mut prospects.snapshot);
     let pools = prospects.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
@@ -56,12 +55,7 @@ pub(super) async fn search(services: &Services, mut skip: BTreeSet<HostId>) -> E
             services.recorder.normal_on_both(target, event, &format!("The node stays: {cause}"));
         }
     }
-    // A search that has found something starts again from the best candidates.
-    match is_last || found_any {
-        true => skip.clear(),
-        false => skip.extend(examined.into_keys()),
-    }
-    Event::Searched { skip, found_any }
+    Event::Searched { found_any }
 }
 
 /// Whether any was granted.

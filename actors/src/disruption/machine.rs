@@ -1,11 +1,10 @@
 //! When to survey and to search, and which commands may read now.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::after;
-use tenon_planner::HostId;
 
 use super::round::reads_of;
 use crate::ledger::Grant;
@@ -16,26 +15,21 @@ const SURVEY_PAUSE: Duration = Duration::from_millis(500);
 /// Searches that find nothing rest for this many times as long as they took.
 const REST_PER_EFFORT: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(60);
+/// Nodes come of age one by one after a scale-down. A search waits this long at most for more to choose from.
+const GATHERING: Duration = Duration::from_secs(15);
 /// A verdict is good for seconds only, so its reads must not queue behind those of many other rounds.
 const MOST_READS: usize = 60;
 
 pub(super) enum Event {
-    Surveyed {
-        is_worth_a_search: bool,
-        drifted: usize,
-    },
-    /// With the hosts that the next search skips, so that every node gets its turn.
-    Searched {
-        skip: BTreeSet<HostId>,
-        found_any: bool,
-    },
+    Surveyed { is_worth_a_search: bool, drifted: usize, ripening: Vec<Timestamp> },
+    Searched { found_any: bool },
     Due(Vec<Grant>),
     RoundEnded(usize),
 }
 
 pub(super) enum Effect {
     Survey,
-    Search(BTreeSet<HostId>),
+    Search,
     AwaitRounds,
     Round(Grant, usize),
 }
@@ -43,13 +37,13 @@ pub(super) enum Effect {
 pub(super) struct Disruption {
     /// `None` while a survey is awaited.
     next_survey: Option<Timestamp>,
-    wants_search: bool,
+    /// Since when a search has been wanted, and until when it waits for more nodes.
+    wanted: Option<(Timestamp, Timestamp)>,
     drifted: usize,
-    /// It waits for no rest, and for no sweep over the other nodes.
+    /// It waits for no rest.
     has_new_drift: bool,
     searching_since: Option<Timestamp>,
     next_search: Timestamp,
-    skip: BTreeSet<HostId>,
     is_listening: bool,
     due: VecDeque<Grant>,
     reads_in_flight: usize,
@@ -59,12 +53,11 @@ impl Default for Disruption {
     fn default() -> Self {
         Self {
             next_survey: Some(Timestamp::MIN),
-            wants_search: false,
+            wanted: None,
             drifted: 0,
             has_new_drift: false,
             searching_since: None,
             next_search: Timestamp::MIN,
-            skip: BTreeSet::new(),
             is_listening: false,
             due: VecDeque::new(),
             reads_in_flight: 0,
@@ -78,18 +71,19 @@ impl Machine for Disruption {
 
     fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
-            Event::Surveyed { is_worth_a_search, drifted } => {
+            Event::Surveyed { is_worth_a_search, drifted, ripening } => {
                 self.has_new_drift |= drifted > std::mem::replace(&mut self.drifted, drifted);
-                (self.wants_search, self.next_survey) = (is_worth_a_search, Some(after(now, SURVEY_PAUSE)));
+                let since = self.wanted.map_or(now, |(since, _)| since);
+                let awaited = ripening.into_iter().filter(|time| drifted == 0 && *time <= after(since, GATHERING));
+                self.wanted = is_worth_a_search.then(|| (since, awaited.max().unwrap_or(now)));
+                self.next_survey = Some(after(now, SURVEY_PAUSE));
             }
-            Event::Searched { skip, found_any } => {
+            Event::Searched { found_any } => {
                 let effort = now.duration_since(self.searching_since.take().unwrap_or(now)).unsigned_abs();
                 self.next_search = after(
                     now,
                     if found_any { effort } else { effort.saturating_mul(REST_PER_EFFORT).min(LONGEST_REST) },
                 );
-                self.wants_search |= !skip.is_empty();
-                self.skip = skip;
             }
             Event::Due(grants) => {
                 self.is_listening = false;
@@ -115,12 +109,13 @@ impl Machine for Disruption {
             effects.push(Effect::Survey);
         }
         if self.searching_since.is_none() && std::mem::take(&mut self.has_new_drift) {
-            (self.next_search, self.skip) = (now, BTreeSet::new());
+            self.next_search = now;
         }
-        let mut next_search = (self.wants_search && self.searching_since.is_none()).then_some(self.next_search);
+        let wanted = self.wanted.filter(|_| self.searching_since.is_none());
+        let mut next_search = wanted.map(|(_, gathered)| gathered.max(self.next_search));
         if next_search.take_if(|time| *time <= now).is_some() {
-            (self.wants_search, self.searching_since) = (false, Some(now));
-            effects.push(Effect::Search(std::mem::take(&mut self.skip)));
+            (self.wanted, self.searching_since) = (None, Some(now));
+            effects.push(Effect::Search);
         }
         self.next_survey.into_iter().chain(next_search).min()
     }

@@ -15,7 +15,7 @@ pub(crate) async fn run(services: &Services) {
     let perform = async |effect| {
         Some(match effect {
             Effect::Survey => choosing::remove_empty_nodes(services).await,
-            Effect::Search(skip) => choosing::search(services, skip).await,
+            Effect::Search => choosing::search(services).await,
             Effect::AwaitRounds => Event::Due(due_rounds(services).await),
             Effect::Round(grant, reads) => {
                 round::take(services, grant).await;

@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use tenon_model::{Pin, keys};
+use tenon_model::{Pin, Price, keys};
 use tenon_planner::HostId;
 
 use crate::ledger::Refusal;
@@ -27,6 +27,8 @@ pub enum Blocker {
     Never,
     #[error("its pool's consolidateAfter lasts until {0}")]
     TooSoon(Timestamp),
+    #[error("its replacement costs {0}, which saves too little against {1}")]
+    NoSaving(Price, Price),
     #[error("it is no longer drifted")]
     NotDrifted,
     #[error("its pool's disruption budget is used up")]

@@ -1,11 +1,11 @@
 //! What keeps a node, whatever the plan for its pods.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::condition_types::{INITIALIZED, INSTANCE_TERMINATING};
-use tenon_model::{Claim, ConsolidationPolicy, DisruptionReason, Namespace, Pin, Pod, Pool, Symbol, after};
+use tenon_model::{Claim, ConsolidationPolicy, DisruptionReason, Labels, Namespace, Pin, Pod, Pool, Symbol, after};
 use tenon_planner::HostId;
 
 use super::grant::DRAIN_BEGINS_WITHIN;
@@ -17,16 +17,26 @@ use crate::ledger::hosts::Member;
 /// By node: pods that kube-scheduler has chosen it for, and has not bound yet.
 pub(super) type Inbound = BTreeMap<Symbol, Vec<Arc<Pod>>>;
 
+/// By namespace, labels and readiness, which replicas share.
+pub(super) type Pins = HashMap<(Symbol, Labels, bool), Option<Pin>>;
+
 /// What a pool's budgets are measured against.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Headcount {
     nodes: usize,
-    pub unavailable: usize,
+    unavailable: usize,
 }
 
 impl Headcount {
     pub fn free_slots(self, pool: &Pool, reason: DisruptionReason, now: Timestamp) -> usize {
         pool.allowed_disruptions(reason, self.nodes, now).saturating_sub(self.unavailable)
+    }
+
+    /// Counts one more node as unavailable, and says whether the budgets allowed it.
+    pub fn take_slot(&mut self, pool: &Pool, reason: DisruptionReason, now: Timestamp) -> bool {
+        let was_free = self.free_slots(pool, reason, now) > 0;
+        self.unavailable += 1;
+        was_free
     }
 }
 
@@ -170,10 +180,23 @@ impl Ledger {
     }
 
     pub(super) fn check_pins(&self, member: &Member<'_>, reason: DisruptionReason) -> Result<(), Blocker> {
+        self.check_known_pins(member, reason, &mut Pins::new())
+    }
+
+    pub(super) fn check_known_pins(
+        &self,
+        member: &Member<'_>,
+        reason: DisruptionReason,
+        known: &mut Pins,
+    ) -> Result<(), Blocker> {
         if member.claim.is_some_and(|claim| outwaits_pods(claim, reason)) {
             return Ok(());
         }
-        let mut moving = self.pods_on(member).filter(|pod| pod.must_move());
-        moving.find_map(|pod| Some(Blocker::Pinned(pod.path(), self.pin(pod)?))).map_or(Ok(()), Err)
+        let pinned = |pod: &Arc<Pod>| {
+            let kind = (pod.needs.namespace.clone(), pod.labels.clone(), pod.ready);
+            let pin = known.entry(kind).or_insert_with(|| self.pin(pod)).clone()?;
+            Some(Blocker::Pinned(pod.path(), pin))
+        };
+        self.pods_on(member).filter(|pod| pod.must_move()).find_map(pinned).map_or(Ok(()), Err)
     }
 }

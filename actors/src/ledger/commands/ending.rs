@@ -77,7 +77,7 @@ impl Ledger {
     /// The lifecycle has tried a commit, or has lifted the taint of an aborted command.
     pub fn end_write(&mut self, claim: &Symbol, written: &Intent, now: Timestamp) {
         let id = written.command();
-        self.drop_departed(id);
+        self.drop_departed(id, now);
         if self.term.commands.holds.get(claim) != Some(written) {
             return;
         }
@@ -96,14 +96,17 @@ impl Ledger {
     }
 
     /// The node is past the point of return. Its remaining pods are the provisioner's concern.
-    pub(super) fn let_go(&mut self, id: &Symbol, claim: &Symbol) {
+    pub(super) fn let_go(&mut self, id: &Symbol, claim: &Symbol, now: Timestamp) {
         let node = self.target(claim).map(|target| target.node.meta.name.clone());
         let Some(command) = self.term.commands.open.get_mut(id) else { return };
         command.claims.remove(claim);
-        command.routes.retain(|_, (_, pod)| pod.node != node);
+        let unseen: Vec<_> =
+            command.routes.values().filter(|(_, pod)| pod.node == node).map(|(_, pod)| pod.uid.clone()).collect();
         command.effective_rounds += 1;
         let is_last = command.claims.is_empty();
         self.term.commands.holds.remove(claim);
+        // The watch may not have shown their eviction yet.
+        unseen.iter().for_each(|pod| self.term.commands.forget_route(pod, Some(now)));
         if let Some(command) = is_last.then(|| self.term.commands.open.remove(id)).flatten() {
             self.close(&command);
         }
@@ -142,8 +145,9 @@ impl Ledger {
             }
         }
         // The successors of evicted pods may not have been bound yet.
-        if command.has_begun() {
+        if command.has_begun() && self.term.commands.procession.awaits_any() {
             command.destinations.iter().for_each(|host| self.term.nominations.linger(host.clone()));
+            self.term.commands.procession.kept.extend(command.destinations.iter().cloned());
         }
         self.stir();
     }

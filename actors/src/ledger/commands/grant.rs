@@ -38,10 +38,10 @@ struct Tallies {
     usage: BTreeMap<Symbol, Resources>,
 }
 
-type Moving = BTreeMap<Uid, Arc<Pod>>;
+pub(super) type Moving = BTreeMap<Uid, Arc<Pod>>;
 
 /// Those of the planned pods that are still there to move.
-fn still_there(planned: &[PodRef], moving: &Moving) -> Vec<Arc<Pod>> {
+pub(super) fn still_there(planned: &[PodRef], moving: &Moving) -> Vec<Arc<Pod>> {
     planned.iter().filter_map(|pod| moving.get(&pod.uid).cloned()).collect()
 }
 
@@ -58,6 +58,7 @@ impl Command {
             drains_by: None,
             effective_rounds: 0,
             last_waves: BTreeMap::new(),
+            turn: None,
             was_refused: false,
             next_round: Some(now),
             idle_rounds: 0,
@@ -72,7 +73,10 @@ impl Ledger {
     /// it.
     pub fn request(&mut self, request: &Request, now: Timestamp) -> Vec<Result<Granted, Blocker>> {
         self.term.commands.rebounds.forget_old(now);
-        let mut tallies = Tallies { headcounts: self.headcounts(&BTreeSet::new()), usage: self.usage() };
+        self.term.commands.procession.forget_old(now);
+        let launches = request.moves.iter().any(|wanted| !wanted.plan.claims.is_empty());
+        let usage = if launches { self.usage() } else { BTreeMap::new() };
+        let mut tallies = Tallies { headcounts: self.headcounts(&BTreeSet::new()), usage };
         let inbound = self.inbound();
         request.moves.iter().map(|wanted| self.grant(wanted, &request.pools, &inbound, &mut tallies, now)).collect()
     }
@@ -87,11 +91,14 @@ impl Ledger {
     ) -> Result<Granted, Blocker> {
         let mut counts = tallies.headcounts.clone();
         let (targets, moving) = self.check_nodes(wanted, inbound, &mut counts, now)?;
-        for placement in &wanted.plan.placements {
-            if wanted.hosts.contains(&placement.host) {
-                return Err(Refusal::HostClosed(placement.host.clone()).into());
+        let placed = wanted.plan.placements.iter();
+        let mut routes: Vec<_> =
+            placed.map(|placed| (placed.host.clone(), still_there(&placed.pods, &moving))).collect();
+        for (host, pods) in &routes {
+            if wanted.hosts.contains(host) {
+                return Err(Refusal::HostClosed(host.clone()).into());
             }
-            self.check_room(&placement.host, &still_there(&placement.pods, &moving), now)?;
+            self.check_room(host, pods, now)?;
         }
         let planned = wanted.plan.claims.iter().map(|claim| (claim, still_there(&claim.pods, &moving)));
         let claims =
@@ -99,12 +106,9 @@ impl Ledger {
 
         tallies.headcounts = counts;
         let id = Symbol::from(self.random_suffix(12));
-        let mut routes: Vec<_> = wanted
-            .plan
-            .placements
-            .iter()
-            .map(|placed| (placed.host.clone(), still_there(&placed.pods, &moving)))
-            .collect();
+        if wanted.reason == DisruptionReason::Underutilized {
+            self.term.commands.consolidated_at = now;
+        }
         let mut replacements = Vec::new();
         for (pool, planned, pods) in claims {
             *tallies.usage.entry(planned.pool.clone()).or_default() += &planned.reserved;
@@ -180,11 +184,9 @@ impl Ledger {
             self.check_candidate(&member, wanted.reason, inbound, now)?;
             self.check_pins(&member, wanted.reason)?;
             let pool = self.valid_pool(&member)?;
-            let count = counts.entry(pool.meta.name.clone()).or_default();
-            if count.free_slots(pool, wanted.reason, now) == 0 {
+            if !counts.entry(pool.meta.name.clone()).or_default().take_slot(pool, wanted.reason, now) {
                 return Err(Blocker::Budget);
             }
-            count.unavailable += 1;
             targets.extend(member.claim.and_then(|claim| self.target(&claim.meta.name)));
             let pods = self.pods_on(&member).filter(|pod| pod.must_move() && wanted.reason != DisruptionReason::Empty);
             moving.extend(pods.map(|pod| (pod.uid.clone(), pod.clone())));

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{DisruptionReason, Pin, Pod, PodBudget, Symbol, Uid, Version, after, whole_seconds};
-use tenon_planner::{HostId, Plan, PodRef, Snapshot};
+use tenon_planner::{HostId, Plan, Snapshot, still_saves};
 
-use super::eligibility::{outwaits_pods, unprotected};
+use super::eligibility::{Inbound, outwaits_pods, unprotected};
+use super::grant::{Moving, still_there};
 use super::{Blocker, Command, Grant, Target, VERDICT_LIFETIME};
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
@@ -75,7 +76,7 @@ impl Ledger {
     /// Aborts the command, waits, begins the drain, names pods to evict, or has the lifecycle commit the versions that
     /// were read.
     pub fn judge(&mut self, grant: &Grant, found: &Findings, rehearsed: Option<&Plan>, now: Timestamp) -> Verdict {
-        self.drop_departed(grant.command());
+        self.drop_departed(grant.command(), now);
         self.decide(grant, found, rehearsed, now).unwrap_or_else(|cause| {
             self.abort(grant.command(), cause, now);
             Verdict::Pass
@@ -93,7 +94,8 @@ impl Ledger {
         let Some(command) = self.term.commands.open.get(id).filter(|_| !self.term.is_deposed) else {
             return Ok(Verdict::Pass);
         };
-        self.check_command(command, &self.inbound(), now)?;
+        let inbound = self.inbound();
+        self.check_command(command, &inbound, now)?;
         let sighting = |claim| {
             let (version, pods) = found.nodes.get(claim)?;
             Some(Sighting { target: self.target(claim)?, version: *version, pods })
@@ -126,7 +128,7 @@ impl Ledger {
                 return Ok(Verdict::Pass);
             }
         }
-        Ok(self.proceed(id, &nodes, found, now))
+        Ok(self.proceed(id, &nodes, found, &inbound, now))
     }
 
     /// `false` while a PodDisruptionBudget may yet recover, or a budget slot come free for a replacement that is paid
@@ -138,6 +140,7 @@ impl Ledger {
         found: &Findings,
         now: Timestamp,
     ) -> Result<bool, Blocker> {
+        self.check_saving(command)?;
         // Those behind it in line do not count, or two that wait for one slot would each wait for the other.
         let behind = self.term.commands.open.values().filter(|other| {
             let is_fenced = |claim| matches!(self.term.commands.holds.get(claim), Some(Intent::Fence(record)) if record.phase == Phase::Fenced);
@@ -148,14 +151,13 @@ impl Ledger {
         let mut may_begin = true;
         for node in nodes {
             let pool = node.target.claim.pool().and_then(|name| self.pools.get(name)).ok_or(Blocker::NotEligible)?;
-            let count = counts.entry(pool.meta.name.clone()).or_default();
-            if count.free_slots(pool, reason, now) == 0 && guard("budget-holds") {
+            if !counts.entry(pool.meta.name.clone()).or_default().take_slot(pool, reason, now) && guard("budget-holds")
+            {
                 if command.record.replacements.is_empty() {
                     return Err(Blocker::Budget);
                 }
                 may_begin = false;
             }
-            count.unavailable += 1;
             let pins = node.pins(&found.pod_budgets).filter(|_| !outwaits_pods(&node.target.claim, reason));
             for (pod, pin) in pins.filter(|_| guard("pinned-pod-aborts")) {
                 if pin.is_lasting() {
@@ -165,6 +167,17 @@ impl Ledger {
             }
         }
         Ok(may_begin)
+    }
+
+    /// By what EC2 really launched, at today's prices. A command that has given up a node already is past judging.
+    fn check_saving(&self, command: &Command) -> Result<(), Blocker> {
+        let CommandRecord { reason, nodes, replacements, .. } = &command.record;
+        let price = |claim: &Symbol| Some(self.purchase(&self.member(&HostId::Claim(claim.clone()))?)?.price);
+        let prices = command.claims.iter().map(price).sum::<Option<_>>().zip(replacements.iter().map(price).sum());
+        match prices.filter(|_| *reason == DisruptionReason::Underutilized && nodes.len() == command.claims.len()) {
+            Some((removed, launched)) if !still_saves(removed, launched) => Err(Blocker::NoSaving(launched, removed)),
+            _ => Ok(()),
+        }
     }
 
     /// Every other command's pods keep their room in it.
@@ -188,11 +201,9 @@ impl Ledger {
             return Err(Blocker::Stranded(format!("{}/{}", pod.namespace, pod.name), cause.clone()));
         }
         let Some(command) = self.term.commands.open.get(grant.command()) else { return Ok(false) };
-        let by_uid: BTreeMap<_, _> = moving.iter().map(|pod| (&pod.uid, pod)).collect();
-        let pods = |named: &[PodRef]| -> Vec<_> {
-            named.iter().filter_map(|pod| by_uid.get(&pod.uid).copied().cloned()).collect()
-        };
-        let placed: Vec<_> = plan.placements.iter().map(|placed| (&placed.host, pods(&placed.pods))).collect();
+        let moving: Moving = moving.iter().map(|pod| (pod.uid.clone(), pod.clone())).collect();
+        let placed: Vec<_> =
+            plan.placements.iter().map(|placed| (&placed.host, still_there(&placed.pods, &moving))).collect();
         // The snapshot is a moment old, and a new destination may have been promised since.
         let known = command.needed_hosts();
         if placed.iter().any(|(host, pods)| !known.contains(host) && self.check_room(host, pods, now).is_err()) {
@@ -208,8 +219,14 @@ impl Ledger {
         Ok(is_verified)
     }
 
-    fn proceed(&mut self, id: &Symbol, nodes: &[Sighting], found: &Findings, now: Timestamp) -> Verdict {
-        let inbound = self.inbound();
+    fn proceed(
+        &mut self,
+        id: &Symbol,
+        nodes: &[Sighting],
+        found: &Findings,
+        inbound: &Inbound,
+        now: Timestamp,
+    ) -> Verdict {
         let Some(mut command) = self.term.commands.open.remove(id) else { return Verdict::Pass };
         let (mut evict, mut finished) = (Vec::<Arc<Pod>>::new(), Vec::new());
         for node in nodes {
@@ -225,7 +242,7 @@ impl Ledger {
                 let returned = node.moving().filter(|_| !is_overdue).map(|pod| pod.uid.clone());
                 finished.push((node, returned.collect()));
             } else {
-                evict.extend(round.evict.into_iter().cloned().map(Arc::new));
+                evict.extend(round.evict.into_iter().filter(|pod| command.is_in_turn(pod)).cloned().map(Arc::new));
             }
         }
         if command.record.phase == Phase::Fenced && finished.len() < nodes.len() {

@@ -10,6 +10,7 @@ mod eligibility;
 mod ending;
 mod grant;
 mod judge;
+mod procession;
 mod rebounds;
 mod review;
 mod survey;
@@ -63,6 +64,8 @@ struct Command {
     effective_rounds: u32,
     /// By claim, as in [`crate::waves::next_round`].
     last_waves: BTreeMap<Symbol, Option<BTreeSet<Uid>>>,
+    /// `None` until the drain begins.
+    turn: Option<procession::Turn>,
     was_refused: bool,
     /// `None` while its grant is out.
     next_round: Option<Timestamp>,
@@ -111,6 +114,9 @@ pub(super) struct Commands {
     pub holds: BTreeMap<Symbol, Intent>,
     setbacks: BTreeMap<Symbol, Setback>,
     pub rebounds: rebounds::Rebounds,
+    procession: procession::Procession,
+    /// When consolidation last granted a move.
+    consolidated_at: Timestamp,
     bulletins: Vec<Bulletin>,
 }
 
@@ -148,11 +154,6 @@ impl Commands {
     /// Replacements whose pods are not known yet, and whose room is therefore not to be given away.
     pub fn spoken_for(&self) -> BTreeSet<&HostId> {
         self.open.values().filter(|command| !command.is_routed).flat_map(|command| &command.destinations).collect()
-    }
-
-    /// The pod has been evicted or has gone. Its successor is the provisioner's concern.
-    pub fn forget_route(&mut self, pod: &Uid) {
-        self.open.values_mut().for_each(|command| drop(command.routes.remove(pod)));
     }
 
     pub fn note_pod_event(&mut self, claim: &Symbol) {

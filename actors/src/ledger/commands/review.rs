@@ -71,7 +71,7 @@ impl Ledger {
     /// Returns when time alone next makes a difference.
     pub fn review_commands(&mut self, now: Timestamp) -> Option<Timestamp> {
         for id in self.term.commands.open.keys().cloned().collect::<Vec<_>>() {
-            self.drop_departed(&id);
+            self.drop_departed(&id, now);
         }
         let inbound = self.inbound();
         let checked = self
@@ -80,8 +80,9 @@ impl Ledger {
             .open
             .iter()
             .map(|(id, command)| (id.clone(), self.check_command(command, &inbound, now)));
+        let highest_tier = self.term.commands.highest_tier(now);
         let wakes = checked.collect::<Vec<_>>().into_iter().filter_map(|(id, outcome)| match outcome {
-            Ok(()) => self.advance(&id, now),
+            Ok(()) => self.advance(&id, highest_tier, now),
             Err(cause) => {
                 self.abort(&id, cause, now);
                 None
@@ -100,7 +101,7 @@ impl Ledger {
 
     /// Nodes that are committed, or that a forced path has taken from a drain under way. The command ends with its
     /// last.
-    pub(super) fn drop_departed(&mut self, id: &Symbol) {
+    pub(super) fn drop_departed(&mut self, id: &Symbol, now: Timestamp) {
         let Some(command) = self.term.commands.open.get(id) else { return };
         let has_departed = |claim: &&Symbol| {
             let member = self.member(&HostId::Claim((*claim).clone()));
@@ -109,7 +110,7 @@ impl Ledger {
             is_committed || (command.has_begun() && member.is_none_or(|member| member.is_leaving()))
         };
         let departed: Vec<_> = command.claims.iter().filter(has_departed).cloned().collect();
-        departed.iter().for_each(|claim| self.let_go(id, claim));
+        departed.iter().for_each(|claim| self.let_go(id, claim, now));
     }
 
     /// What must hold from the grant to the commit, as far as the ledger has seen.
@@ -189,7 +190,7 @@ impl Ledger {
         command.needed_hosts().into_iter().all(is_up) && !command.routes.values().any(awaits_item)
     }
 
-    fn advance(&mut self, id: &Symbol, now: Timestamp) -> Option<Timestamp> {
+    fn advance(&mut self, id: &Symbol, highest_tier: u32, now: Timestamp) -> Option<Timestamp> {
         let command = self.term.commands.open.get(id)?;
         let deadline = if command.fenced_at.is_some() { command.record.deadline } else { command.fence_deadline };
         let deadline = (!command.has_begun()).then_some(deadline);
@@ -206,6 +207,13 @@ impl Ledger {
         if command.fenced_at.is_none() {
             command.record.replacements.clone().iter().for_each(|name| self.release_order(name, now));
             self.term.commands.open.get_mut(id)?.fenced_at = Some(now);
+        }
+        let command = self.term.commands.open.get_mut(id)?;
+        if command.record.phase == Phase::Draining
+            && command.next_round.is_some()
+            && let Some(limit) = command.take_turn(highest_tier, now)
+        {
+            return Some(limit);
         }
         let command = self.term.commands.open.get(id)?;
         let settled_at = if guard("settle") { after(command.fenced_at?, self.settle) } else { now };

@@ -1,21 +1,23 @@
 //! What could be disrupted now, for the disruption actor to choose from.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::condition_types::DRIFTED;
-use tenon_model::{DisruptionReason, Pool, Symbol, keys};
+use tenon_model::{DisruptionReason, Pool, Symbol, after, keys, whole_seconds};
 use tenon_planner::{Candidate, HostId, PoolTotals, Prospects, Purchase, disruption_cost};
 
+use super::eligibility::Pins;
+use super::grant::DRAIN_BEGINS_WITHIN;
 use super::{Blocker, MOST_COMMANDS, Target};
+use crate::command_record::CommandRecord;
 use crate::ledger::Ledger;
 use crate::ledger::hosts::Member;
 
-/// Each candidate costs a plan over the whole cluster, so a search of a large one takes fewer.
-const CANDIDATES: RangeInclusive<usize> = 20..=100;
-const PODS_PLANNED_OVER: usize = 1_000_000;
+/// Consolidation goes in rounds, each planned on what the last really left. A slow command holds up the next this long.
+const LONGEST_ROUND: Duration = Duration::from_secs(180);
 const REASONS: [DisruptionReason; 3] =
     [DisruptionReason::Empty, DisruptionReason::Drifted, DisruptionReason::Underutilized];
 
@@ -27,6 +29,8 @@ pub(crate) struct Survey {
     pub is_worth_a_search: bool,
     /// How many of those are drifted.
     pub drifted: usize,
+    /// When each other node will be past its pool's `consolidateAfter`.
+    pub ripening: Vec<Timestamp>,
     /// Pools with a node that only the budget or the pause keeps.
     pub held_up: BTreeMap<Symbol, (Arc<Pool>, Blocker)>,
     /// Nodes that a user's annotation keeps.
@@ -40,8 +44,6 @@ pub(crate) struct Search {
     pub prospects: Prospects,
     /// Each node that was looked at, with what keeps it if it is no candidate.
     pub examined: BTreeMap<HostId, (Target, Option<Blocker>)>,
-    /// No other node is left to examine.
-    pub is_last: bool,
 }
 
 type Slots = BTreeMap<(Symbol, DisruptionReason), usize>;
@@ -61,6 +63,19 @@ impl Ledger {
         slots
     }
 
+    /// If the last round of consolidation is still under way: when to look again.
+    fn round_lasts_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let commands = &self.term.commands;
+        let limit = Some(after(commands.consolidated_at, LONGEST_ROUND)).filter(|limit| now < *limit)?;
+        let began_last = whole_seconds(after(commands.consolidated_at, DRAIN_BEGINS_WITHIN));
+        let is_of_round =
+            |record: &CommandRecord| record.reason == DisruptionReason::Underutilized && record.deadline >= began_last;
+        match commands.open.values().any(|command| is_of_round(&command.record)) {
+            true => Some(limit),
+            false => commands.procession.expected(now).map(|(_, end)| end.min(limit)).max(),
+        }
+    }
+
     /// An empty node is left to its own reason, and so to that reason's budget.
     fn has_reason(&self, member: &Member<'_>, reason: DisruptionReason, now: Timestamp) -> bool {
         reason != DisruptionReason::Underutilized
@@ -70,6 +85,8 @@ impl Ledger {
 
     pub(in crate::ledger) fn survey(&self, now: Timestamp) -> Survey {
         let (inbound, mut slots, mut survey) = (self.inbound(), self.slots(now), Survey::default());
+        let round_end = self.round_lasts_until(now);
+        survey.good_until = round_end;
         let mut members: Vec<_> = self.own_members().collect();
         // Under a tight budget, the largest nodes go first.
         members.sort_by_key(|member| std::cmp::Reverse(member.node.map(|node| node.capacity.cpu)));
@@ -78,6 +95,7 @@ impl Ledger {
             match (self.check_candidate(member, reason, &inbound, now), slots.get_mut(&slot(member, reason))) {
                 (Err(Blocker::TooSoon(time) | Blocker::BackingOff(time)), _) => {
                     survey.good_until = Some(survey.good_until.map_or(time, |earlier| earlier.min(time)));
+                    survey.ripening.extend(Some(time).filter(|_| reason == DisruptionReason::Underutilized));
                 }
                 (Err(blocker @ (Blocker::Protected | Blocker::ProtectedPod(_))), _) => {
                     survey.protected.push((Target { claim: claim.clone(), node: node.clone() }, blocker));
@@ -95,6 +113,7 @@ impl Ledger {
                         survey.empty.push(claim.meta.name.clone());
                     }
                 }
+                (Ok(()), Some(_)) if reason == DisruptionReason::Underutilized && round_end.is_some() => {}
                 (Ok(()), Some(_)) => {
                     survey.is_worth_a_search = true;
                     survey.drifted += usize::from(reason == DisruptionReason::Drifted);
@@ -104,10 +123,11 @@ impl Ledger {
         survey
     }
 
-    /// The best candidates that are not in `skip`. `None` when there are none.
-    pub(in crate::ledger) fn search(&self, skip: &BTreeSet<HostId>, now: Timestamp) -> Option<Search> {
-        let (inbound, mut prospects) = (self.inbound(), Prospects { slots: self.slots(now), ..Prospects::default() });
-        let mut ranked = Vec::new();
+    /// `None` when no node may go.
+    pub(in crate::ledger) fn search(&self, now: Timestamp) -> Option<Search> {
+        let mut prospects = Prospects { slots: self.slots(now), seed: now.as_second() as u64, ..Prospects::default() };
+        let (inbound, mut pins, mut examined) = (self.inbound(), Pins::new(), BTreeMap::new());
+        let is_between_rounds = self.round_lasts_until(now).is_none();
         for member in self.own_members() {
             let (Some(claim), Some(pool)) = (member.claim, member.pool()) else { continue };
             let cost = disruption_cost(self.pods_on(&member).filter(|pod| pod.must_move()));
@@ -127,26 +147,17 @@ impl Ledger {
             };
             let drifted_since =
                 may_go(DisruptionReason::Drifted).then(|| claim.conditions.true_since(DRIFTED).unwrap_or(now));
-            let is_underused = may_go(DisruptionReason::Underutilized);
-            if (drifted_since.is_some() || is_underused) && !skip.contains(&member.id) {
-                let rank = (drifted_since.unwrap_or(Timestamp::MAX), std::cmp::Reverse((price.0 as f64 / cost) as u64));
-                ranked.push((rank, member, drifted_since, is_underused));
+            let is_underused = is_between_rounds && may_go(DisruptionReason::Underutilized);
+            if let Some(node) = member.node.filter(|_| drifted_since.is_some() || is_underused) {
+                let found = self.candidate(&member, drifted_since, is_underused, &mut pins, now);
+                let blocker = found.map(|found| prospects.candidates.push(found)).err();
+                examined.insert(member.id.clone(), (Target { claim: claim.clone(), node: node.clone() }, blocker));
             }
-        }
-        ranked.sort_by_key(|(rank, ..)| *rank);
-        let pods: usize = self.bound.values().map(|pods| pods.len()).sum();
-        let most = (PODS_PLANNED_OVER / pods.max(1)).clamp(*CANDIDATES.start(), *CANDIDATES.end());
-        let (is_last, mut examined) = (ranked.len() <= most, BTreeMap::new());
-        for (_, member, drifted_since, is_underused) in ranked.into_iter().take(most) {
-            let target = Target { claim: member.claim?.clone(), node: member.node?.clone() };
-            let blocker =
-                self.candidate(&member, drifted_since, is_underused).map(|found| prospects.candidates.push(found));
-            examined.insert(member.id, (target, blocker.err()));
         }
         if !prospects.candidates.is_empty() {
             prospects.snapshot = self.snapshot_for_moves(Vec::new(), now);
         }
-        (!examined.is_empty()).then_some(Search { prospects, examined, is_last })
+        (!examined.is_empty()).then_some(Search { prospects, examined })
     }
 
     fn candidate(
@@ -154,9 +165,11 @@ impl Ledger {
         member: &Member<'_>,
         drifted_since: Option<Timestamp>,
         is_underused: bool,
+        pins: &mut Pins,
+        now: Timestamp,
     ) -> Result<Candidate, Blocker> {
-        let unpinned = self.check_pins(member, DisruptionReason::Underutilized);
-        if drifted_since.is_none() || self.check_pins(member, DisruptionReason::Drifted).is_err() {
+        let unpinned = self.check_known_pins(member, DisruptionReason::Underutilized, pins);
+        if drifted_since.is_none() || self.check_known_pins(member, DisruptionReason::Drifted, pins).is_err() {
             unpinned.clone()?;
         }
         let moving = self.pods_on(member).filter(|pod| pod.must_move());
@@ -165,6 +178,10 @@ impl Ledger {
             host: member.id.clone(),
             pool: self.valid_pool(member)?.clone(),
             pods: pods.collect::<Result<_, _>>()?,
+            recently_moved: self
+                .pods_on(member)
+                .filter(|pod| self.term.commands.procession.was_just_moved(pod, now))
+                .count(),
             footprint: self.footprint(member),
             drifted_since,
             purchase: self.purchase(member).filter(|_| is_underused && unpinned.is_ok()),
@@ -172,7 +189,7 @@ impl Ledger {
     }
 
     /// `None` if its offering has no price, so that no saving could be shown.
-    fn purchase(&self, member: &Member<'_>) -> Option<Purchase> {
+    pub(super) fn purchase(&self, member: &Member<'_>) -> Option<Purchase> {
         let claim = member.claim?;
         let (_, catalog) = self.term.catalogs.get(&claim.class)?;
         let label = |key| claim.labels.get(key);
