@@ -101,6 +101,8 @@ pub struct Config {
     /// How long one plan may search before it settles for the best so far.
     pub planning_deadline: Duration,
     pub ignores_preferences: bool,
+    /// Tell kube-scheduler which new node each pod is planned for.
+    pub scheduler_hints: bool,
     /// For generated names and jitter.
     pub seed: u64,
 }
@@ -128,6 +130,7 @@ impl Config {
             planning: Planning::OffThread,
             planning_deadline: Duration::from_secs(10),
             ignores_preferences: false,
+            scheduler_hints: true,
             seed: 0,
         }
     }

@@ -9,9 +9,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Symbol, Uid, Version, after};
+use tenon_model::{Catalog, ClassRef, Pod, Symbol, Uid, Version, after};
 use tenon_planner::{HostId, Plan};
 
+use super::nominations::Corrections;
 use super::{
     Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
     Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey,
@@ -51,11 +52,15 @@ pub(crate) enum Message {
     Case(HostId, Reply<Option<Case>>),
     CancelOrder(Symbol),
     EndWrite(Symbol, Box<Intent>),
+    AwaitsSiblings(BTreeSet<HostId>, Reply<bool>),
+    TakeHints(HostId, Reply<Option<(Symbol, Vec<Arc<Pod>>)>>),
+    AwaitCorrections(Reply<Corrections>),
 }
 
 #[derive(Default)]
 struct Listeners {
     lifecycle: Option<Reply<BTreeSet<HostId>>>,
+    corrections: Option<Reply<Corrections>>,
     provisioner: Option<Reply<Demand>>,
     survey: Option<Reply<Survey>>,
     bulletins: Option<Reply<Vec<Bulletin>>>,
@@ -159,6 +164,9 @@ impl Machine for LedgerActor {
             Message::Case(host, reply) => reply.send(ledger.case(&host)),
             Message::CancelOrder(name) => ledger.cancel_reservation(&name),
             Message::EndWrite(claim, written) => ledger.end_write(&claim, &written, now),
+            Message::AwaitsSiblings(group, reply) => reply.send(ledger.awaits_siblings(&group)),
+            Message::TakeHints(host, reply) => reply.send(ledger.take_hints(&host)),
+            Message::AwaitCorrections(reply) => listeners.corrections = Some(reply),
         }
     }
 
@@ -184,6 +192,9 @@ impl Machine for LedgerActor {
         }
         if let Some(reply) = listeners.bulletins.take_if(|_| ledger.has_bulletins()) {
             reply.send(ledger.take_bulletins());
+        }
+        if let Some(reply) = listeners.corrections.take_if(|_| ledger.has_corrections()) {
+            reply.send(ledger.take_corrections());
         }
         if let Some(reply) = listeners.pools.take_if(|_| take(&mut ledger.term.news.pools)) {
             reply.send(ledger.pool_reports());

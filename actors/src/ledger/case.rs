@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Labels, Node, Pod, Symbol, Version};
+use tenon_model::{Claim, Labels, Node, Pod, Symbol, Version, keys};
 use tenon_planner::HostId;
 
+use super::nominations::takes_hint;
 use super::{ClaimOrder, Doom, Ledger};
 use crate::command_record::CommandRecord;
 
@@ -26,6 +27,10 @@ pub struct Case {
     pub attached: Vec<Option<Symbol>>,
     /// Once it is leaving: a volume is being made for a pod that will be bound there.
     pub is_selected: bool,
+    /// Its Node still has the boot taint, and pods are waiting for it.
+    pub awaits_hints: bool,
+    /// Some of those pods get no hint, so any pod can take their room.
+    pub has_holes: bool,
 }
 
 /// What a granted command wants written on the Node. With no intent, a record that is not committed is removed.
@@ -67,6 +72,9 @@ impl Ledger {
             HostId::Node(_) => return None,
         };
         let leaving = member.node.filter(|_| member.is_leaving());
+        let is_closed =
+            member.node.is_some_and(|node| !node.is_registered() && node.has_taint(keys::UNREGISTERED_TAINT));
+        let waiting = || self.term.nominations.on(id).filter(|pod| pod.node.is_none());
         Some(Case {
             order: member
                 .reservation
@@ -82,6 +90,8 @@ impl Ledger {
             restamp: member.claim.map(|claim| self.restamp(claim)).unwrap_or_default(),
             attached: leaving.map(|node| self.volumes.attached_to(node)).unwrap_or_default(),
             is_selected: leaving.is_some_and(|node| self.is_selected(&node.meta.name)),
+            awaits_hints: is_closed && waiting().next().is_some(),
+            has_holes: is_closed && !waiting().all(|pod| takes_hint(pod)),
         })
     }
 }

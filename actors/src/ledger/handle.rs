@@ -2,10 +2,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Symbol, Uid, Version};
+use tenon_model::{Catalog, ClassRef, Pod, Symbol, Uid, Version};
 use tenon_planner::{HostId, Plan};
 
 use super::actor::Message;
+use super::nominations::Corrections;
 use super::{
     Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
     Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey, Verdict,
@@ -119,6 +120,18 @@ impl LedgerHandle {
 
     pub async fn case(&self, host: HostId) -> Option<Case> {
         self.mailbox.ask(|reply| Message::Case(host, reply)).await
+    }
+
+    pub(crate) async fn awaits_siblings(&self, group: BTreeSet<HostId>) -> bool {
+        self.mailbox.ask(|reply| Message::AwaitsSiblings(group, reply)).await
+    }
+
+    pub(crate) async fn take_hints(&self, host: HostId) -> Option<(Symbol, Vec<Arc<Pod>>)> {
+        self.mailbox.ask(|reply| Message::TakeHints(host, reply)).await
+    }
+
+    pub(crate) async fn hint_corrections(&self) -> Corrections {
+        self.mailbox.ask(Message::AwaitCorrections).await
     }
 
     pub(crate) async fn cancel_order(&self, name: Symbol) {

@@ -69,15 +69,16 @@ impl Ledger {
         let planned = proposal.plan.claims.iter().map(|planned| Ok((planned, self.still_waiting(&planned.pods)?)));
         let claims = self.check_claims(planned.collect::<Result<_, Refusal>>()?, &proposal.pools, usage)?;
 
+        self.term.nominations.begin_cohort(now);
         for (host, pods) in placements {
-            pods.into_iter().for_each(|pod| self.term.nominations.add(pod, host, false));
+            self.term.nominations.add(pods, host, false);
         }
         self.stir();
         let launch = |(pool, planned, pods): Checked<'_>| {
             let order = self.reserve(pool, planned, None);
             let host = HostId::Claim(order.name.clone());
             pods.iter().for_each(|pod| self.term.commands.rebounds.note_launch(pod, now));
-            pods.into_iter().for_each(|pod| self.term.nominations.add(pod, &host, true));
+            self.term.nominations.add(pods, &host, true);
             self.release_order(&order.name, now);
             order
         };

@@ -28,6 +28,8 @@ pub struct Progress {
     pub launch_tried_at: Option<Timestamp>,
     /// When this leader, with no launch in flight, first failed to find the instance of a deleted claim.
     pub missing_since: Option<Timestamp>,
+    /// Its pods have had their hints, or the time for them.
+    pub may_open: bool,
     /// When this leader first saw the taint on a node that is going.
     pub closed_at: Option<Timestamp>,
     /// The pods that tolerate the taint and get one eviction each. Their successors may come back, and stay.
@@ -53,6 +55,8 @@ pub enum Action {
     CancelOrder(Symbol),
     Launch(Arc<Claim>),
     Tag(Arc<Claim>),
+    /// Waits until the pods that are planned for it, and for the nodes that open with it, point at their Nodes.
+    Hint,
     PatchClaim(Arc<Claim>, Value),
     PatchStatus(Arc<Claim>, Value),
     PatchNode(Arc<Node>, Value),
@@ -118,7 +122,9 @@ impl Agenda {
                 agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "it has expired"));
             }
             (_, Some(claim), node) => {
-                if let Some(node) = node {
+                if case.awaits_hints && !progress.may_open {
+                    agenda.add("hint the pods", Action::Hint);
+                } else if let Some(node) = node {
                     agenda.tend_node(claim, node, case.intent.as_ref());
                 }
                 if !node.as_ref().is_some_and(|node| node.is_registered()) {

@@ -1,10 +1,13 @@
-//! Every write to a Node or a NodeClaim: launch, registration, initialization, fences, drain and termination.
+//! Every write to a Node or a NodeClaim: launch, registration, initialization, fences, drain and termination. Also
+//! the hints on pods, which come before registration.
 //!
 //! Each step follows from what is stored and what the ledger intends, so a new leader needs no separate recovery.
 //! [`Agenda`] is public so that the loom models can drive it. It is not a stable interface.
 
 mod agenda;
 mod drain;
+mod gate;
+mod hints;
 mod launch;
 mod machine;
 mod patches;
@@ -15,6 +18,7 @@ mod termination;
 use tokio::sync::Semaphore;
 
 pub use self::agenda::{Action, Agenda, Progress, Step};
+use self::gate::Gate;
 use self::machine::{Effect, Event, Lifecycle};
 pub use self::patches::conclusion;
 use crate::ActorName;
@@ -28,6 +32,7 @@ const MOST_DRAINS: usize = 16;
 pub(crate) async fn run(services: &Services, launcher: &Launcher) {
     // Nodes that EC2 is taking have places of their own.
     let (drains, urgent_drains) = (Semaphore::new(MOST_DRAINS), Semaphore::new(MOST_DRAINS));
+    let (gate, keeper) = Gate::new();
     let perform = async |effect| {
         Some(match effect {
             Effect::AwaitChanges => Event::Changed(services.ledger.changed_hosts().await),
@@ -45,12 +50,17 @@ pub(crate) async fn run(services: &Services, launcher: &Launcher) {
                 };
                 let outcome = tokio::select! {
                     biased;
-                    outcome = perform::perform(services, launcher, &mut job) => outcome,
+                    outcome = perform::perform(services, launcher, &gate, &mut job) => outcome,
                     outcome = give_way => outcome,
                 };
                 Event::Performed(job, outcome)
             }
         })
     };
-    services.actor(ActorName::Lifecycle).run(Lifecycle::new(services.config.settle), perform).await;
+    let hinting = async move {
+        if services.config.scheduler_hints {
+            futures::join!(keeper.run(services), hints::correct(services));
+        }
+    };
+    futures::join!(hinting, services.actor(ActorName::Lifecycle).run(Lifecycle::new(services.config.settle), perform));
 }

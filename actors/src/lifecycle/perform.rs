@@ -7,6 +7,7 @@ use tenon_model::{Claim, Symbol, Truth, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Action;
+use super::gate::Gate;
 use super::machine::{Job, Outcome};
 use super::{drain, launch, patches, termination};
 use crate::command_record::CommandRecord;
@@ -27,9 +28,9 @@ pub(super) enum StepError {
 }
 
 /// A step that fails is still due, so the machine tries it again.
-pub(super) async fn perform(services: &Services, launcher: &Launcher, job: &mut Job) -> Outcome {
+pub(super) async fn perform(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Job) -> Outcome {
     let (span, step) = (info_span!("lifecycle", host = %job.host), job.step.name);
-    let outcome = act(services, launcher, job).instrument(span).await;
+    let outcome = act(services, launcher, gate, job).instrument(span).await;
     match &outcome {
         Ok(_) => debug!(host = %job.host, step, "step done"),
         Err(StepError::Cluster(ClusterError::Conflict | ClusterError::NotFound)) => {
@@ -40,8 +41,8 @@ pub(super) async fn perform(services: &Services, launcher: &Launcher, job: &mut 
     outcome.unwrap_or(Outcome::Failed)
 }
 
-async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<Outcome, StepError> {
-    let Job { case, step, progress, .. } = job;
+async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Job) -> Result<Outcome, StepError> {
+    let Job { host, case, step, progress } = job;
     match &step.action {
         Action::Create(order) => {
             let planned = &order.planned;
@@ -76,6 +77,10 @@ async fn act(services: &Services, launcher: &Launcher, job: &mut Job) -> Result<
             launched?;
         }
         Action::Tag(claim) => tag(services, claim).await?,
+        Action::Hint => {
+            gate.pass(host.clone(), case.has_holes).await;
+            progress.may_open = true;
+        }
         Action::PatchClaim(claim, patch) => drop(services.patch(&**claim, Part::Main, patch.clone()).await?),
         Action::PatchStatus(claim, patch) => write_status(services, claim, patch.clone()).await?,
         Action::PatchNode(node, patch) => {

@@ -20,6 +20,8 @@ use crate::connection::{ConnectError, Connection};
 use crate::rate_limit::{Limiter, RateLimit};
 use crate::{error, watch};
 
+/// Tenon tells its own hints on pods by this name in `managedFields`, also those of earlier releases.
+const FIELD_MANAGER: &str = "tenon";
 const PAGE_SIZE: u32 = 500;
 /// The API server's own limit, which a page of a large cluster or a slow webhook may need.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -123,7 +125,8 @@ impl Cluster for KubeCluster {
     }
 
     async fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Result<Json, ClusterError> {
-        let (collection, params, patch) = (collection_of(key), PatchParams::default(), Patch::Merge(patch));
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        let (collection, patch) = (collection_of(key), Patch::Merge(patch));
         let request = match part {
             Part::Main => collection.patch(&key.name, &params, &patch),
             Part::Status => collection.patch_subresource("status", &key.name, &params, &patch),

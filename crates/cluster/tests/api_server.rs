@@ -160,7 +160,7 @@ async fn writes_go_to_their_paths_with_their_bodies() {
     for (part, suffix) in [(Part::Main, ""), (Part::Status, "/status")] {
         server.cluster.patch(&claim, part, &body).await.unwrap();
         let request = server.only_request();
-        assert_eq!(request.line, format!("PATCH /apis/karpenter.sh/v1/nodeclaims/c{suffix}"));
+        assert_eq!(request.line, format!("PATCH /apis/karpenter.sh/v1/nodeclaims/c{suffix}?fieldManager=tenon"));
         assert_eq!(request.headers["content-type"], "application/merge-patch+json");
         assert_eq!(request.body, body);
     }

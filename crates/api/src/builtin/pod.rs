@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tenon_model::{DaemonSet, Effect, EvictionCost, Owner, Pod, Protection, Symbol, Toleration, Version, after};
 
 use super::json::{Condition, List, OrZero, Text, TextMap};
@@ -75,6 +76,46 @@ impl PodStatus {
     }
 }
 
+/// The name under which the API server records Tenon's writes.
+const FIELD_MANAGER: &str = "tenon";
+
+#[derive(Deserialize)]
+struct Managed {
+    metadata: OrZero<Managers>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Managers {
+    managed_fields: List<Manager>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Manager {
+    manager: Text,
+    fields_v1: OrZero<OwnedFields>,
+}
+
+#[derive(Default, Deserialize)]
+struct OwnedFields {
+    #[serde(rename = "f:status")]
+    status: OrZero<OwnedStatus>,
+}
+
+#[derive(Default, Deserialize)]
+struct OwnedStatus {
+    #[serde(rename = "f:nominatedNodeName")]
+    nominated_node_name: Option<IgnoredAny>,
+}
+
+/// Whoever changes a field becomes its only manager. This is a second pass over the text, which few pods need.
+fn is_nominated_by_tenon(json: &str) -> bool {
+    let is_hint =
+        |entry: &Manager| entry.manager.is(FIELD_MANAGER) && entry.fields_v1.status.nominated_node_name.is_some();
+    serde_json::from_str::<Managed>(json).is_ok_and(|pod| pod.metadata.managed_fields.iter().any(is_hint))
+}
+
 pub fn pod(json: &str) -> serde_json::Result<Pod> {
     let PodObject { metadata, spec, status } = serde_json::from_str(json)?;
     let labels = metadata.labels.labels();
@@ -89,7 +130,7 @@ pub fn pod(json: &str) -> serde_json::Result<Pod> {
         owner,
         node: spec.node_name.unless_empty(),
         heading_to: status.nominated_node_name.unless_empty(),
-        is_hinted: false,
+        is_hinted: spec.node_name.is_empty() && !status.nominated_node_name.is_empty() && is_nominated_by_tenon(json),
         unschedulable: status.has_condition("PodScheduled", "Unschedulable"),
         finished: status.phase.is("Succeeded") || status.phase.is("Failed"),
         deleted_at: metadata.deletion_timestamp,
@@ -149,4 +190,27 @@ fn daemon_tolerations(host_network: bool) -> impl Iterator<Item = Toleration> {
         value: None,
         effect: Some(effect),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn is_hinted(node: &str, managers: Value) -> bool {
+        let object = json!({
+            "metadata": {"managedFields": managers}, "spec": {"nodeName": node}, "status": {"nominatedNodeName": "new"},
+        });
+        super::pod(&object.to_string()).unwrap().is_hinted
+    }
+
+    #[test]
+    fn a_nomination_is_a_hint_only_while_tenon_manages_it_and_the_pod_is_unbound() {
+        let entry = |manager, field: &str| json!({"manager": manager, "fieldsV1": {"f:status": {field: {}}}});
+        let own = json!([{"manager": "kubectl"}, entry("tenon", "f:nominatedNodeName")]);
+        assert!(is_hinted("", own.clone()) && !is_hinted("new", own));
+        let preempting = json!([entry("tenon", "f:phase"), entry("kube-scheduler", "f:nominatedNodeName")]);
+        for managers in [preempting, Value::Null, json!("unreadable")] {
+            assert!(!is_hinted("", managers));
+        }
+    }
 }

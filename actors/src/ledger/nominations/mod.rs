@@ -1,6 +1,9 @@
 //! Room promised to pods. A nominated pod is not planned again, and its node is not removed.
 
-use std::collections::BTreeMap;
+mod cohorts;
+mod hints;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +11,13 @@ use jiff::Timestamp;
 use tenon_model::{Pod, Uid, after};
 use tenon_planner::{Host, HostId};
 
+use self::cohorts::{CohortId, Cohorts};
+pub(crate) use self::hints::Corrections;
+pub(super) use self::hints::takes_hint;
 use super::Ledger;
 use super::letdowns::Cause;
 
-/// How long kube-scheduler gets to use a node that is ready.
+/// How long kube-scheduler gets to use a node that is ready, once it has stopped binding other pods of the cohort.
 const BINDING_LIMIT: Duration = Duration::from_secs(20);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
 
@@ -20,6 +26,8 @@ struct Nominee {
     /// The node was launched for this pod, rather than found.
     launched_for: bool,
     could_bind_since: Option<Timestamp>,
+    cohort: CohortId,
+    writes: hints::Writes,
 }
 
 #[derive(Default)]
@@ -29,14 +37,29 @@ pub(super) struct Nominations {
     /// Hosts that are kept a little longer, and since when a review has known it. The pod that one was promised to may
     /// be planned onto it again, or its successor, or a pod whose room it took.
     lingering: BTreeMap<HostId, Option<Timestamp>>,
+    cohorts: Cohorts,
+    /// As of the last review.
+    lacking_hints: BTreeSet<HostId>,
+    /// A plan has been granted since stale hints were last looked for.
+    has_new_plan: bool,
     next_review: Timestamp,
 }
 
 impl Nominations {
-    pub fn add(&mut self, pod: Arc<Pod>, host: &HostId, launched_for: bool) {
-        self.host_of.insert(pod.uid.clone(), host.clone());
-        let nominees = self.by_host.entry(host.clone()).or_default();
-        nominees.insert(pod.uid.clone(), Nominee { pod, launched_for, could_bind_since: None });
+    /// The nominations from here on are of one plan.
+    pub fn begin_cohort(&mut self, now: Timestamp) {
+        self.cohorts.begin(now);
+        self.has_new_plan = true;
+    }
+
+    pub fn add(&mut self, pods: Vec<Arc<Pod>>, host: &HostId, launched_for: bool) {
+        for pod in pods {
+            let (uid, cohort) = (pod.uid.clone(), self.cohorts.join(host));
+            self.host_of.insert(uid.clone(), host.clone());
+            let writes = hints::Writes::default();
+            let nominee = Nominee { pod, launched_for, could_bind_since: None, cohort, writes };
+            self.by_host.entry(host.clone()).or_default().insert(uid, nominee);
+        }
     }
 
     pub fn contains(&self, pod: &Uid) -> bool {
@@ -71,7 +94,9 @@ impl Nominations {
             self.linger(host.clone());
         }
         if let Some(nominees) = self.by_host.get_mut(&host) {
-            nominees.remove(pod);
+            if let Some(nominee) = nominees.remove(pod) {
+                self.cohorts.leave(nominee.cohort, bound_to.is_some());
+            }
             if nominees.is_empty() {
                 self.by_host.remove(&host);
             }
@@ -84,6 +109,8 @@ enum Verdict {
     Wait,
     /// With the cause to record if the pod does not bind in time.
     CouldBind(Option<Cause>),
+    /// kube-scheduler gave its room to other pods, and may yet give it theirs.
+    Displaced,
     Release(Option<Cause>),
 }
 
@@ -92,6 +119,8 @@ impl Ledger {
     pub(super) fn review_nominations(&mut self, now: Timestamp) -> Option<Timestamp> {
         if now >= self.term.nominations.next_review {
             self.term.nominations.next_review = after(now, REVIEW_EVERY);
+            self.term.nominations.lacking_hints.clear();
+            self.review_cohorts(now);
             for host in self.term.nominations.by_host.keys().cloned().collect::<Vec<_>>() {
                 self.review_host(&host, now);
             }
@@ -108,24 +137,44 @@ impl Ledger {
             return self.release_nominations(id);
         };
         let (claim, Some(node)) = (member.claim.cloned(), member.node.cloned()) else { return };
-        let host = self.host(&member, now);
-        for (pod, verdict) in host.nominated.iter().zip(self.judge_nominees(&host, member.is_initialized())) {
-            let nominees = self.term.nominations.by_host.get_mut(id);
-            let Some(nominee) = nominees.and_then(|nominees| nominees.get_mut(&pod.uid)) else { continue };
-            let mut is_overdue = || now >= after(*nominee.could_bind_since.get_or_insert(now), BINDING_LIMIT);
+        let (initialized, host) = (member.is_initialized(), self.host(&member, now));
+        let verdicts = self.judge_nominees(&host, initialized);
+        let Nominations { by_host, cohorts, lacking_hints, .. } = &mut self.term.nominations;
+        let (mut ended, mut lacks_hints) = (Vec::new(), false);
+        for (nominee, verdict) in by_host.get_mut(id).into_iter().flat_map(BTreeMap::values_mut).zip(verdicts) {
+            let (pace, unbound) = (cohorts.pace(nominee.cohort), self.unbound.get(&nominee.pod.uid));
+            let mut is_overdue =
+                || now >= after(pace.moved_at.max(*nominee.could_bind_since.get_or_insert(now)), BINDING_LIMIT);
+            // A pod with a volume may be bound only when that is made.
+            let is_left_over = |nominee: &Nominee| {
+                pace.is_over && unbound.is_some_and(|pod| pod.volume_claims.is_empty() && !nominee.awaits_turn(pod))
+            };
             let cause = match verdict {
                 Verdict::Release(cause) => cause,
+                Verdict::Displaced if pace.is_quiet => None,
+                Verdict::Displaced => continue,
                 Verdict::CouldBind(cause) if is_overdue() => cause,
-                Verdict::CouldBind(_) | Verdict::Wait => continue,
+                Verdict::CouldBind(None) if is_left_over(nominee) => None,
+                Verdict::CouldBind(_) | Verdict::Wait => {
+                    lacks_hints |= (nominee.launched_for || !initialized)
+                        && unbound.is_some_and(|pod| nominee.lacks_hint(pod, &node.meta.name));
+                    continue;
+                }
             };
-            if let Some((cause, claim)) = cause.filter(|_| nominee.launched_for).zip(claim.as_ref()) {
-                self.let_down(pod, claim, &node, cause, now);
+            ended.push((nominee.pod.clone(), cause.filter(|_| nominee.launched_for)));
+        }
+        if lacks_hints && node.is_registered() {
+            lacking_hints.insert(id.clone());
+        }
+        for (pod, cause) in ended {
+            if let Some((cause, claim)) = cause.zip(claim.as_ref()) {
+                self.let_down(&pod, claim, &node, cause, now);
             }
             self.release(&pod.uid);
         }
     }
 
-    /// One for each of the host's nominated pods.
+    /// One for each of the host's nominees, in their order.
     fn judge_nominees(&self, host: &Host, initialized: bool) -> Vec<Verdict> {
         let (workload, others): (Vec<_>, Vec<_>) = host.pods.values().partition(|pod| pod.is_workload());
         let mut when_empty = host.allocatable.clone();
@@ -142,8 +191,8 @@ impl Ledger {
             } else if !requests.fits_in(&when_empty) {
                 Verdict::Release(Some(Cause::TooSmall(when_empty.clone())))
             } else if !requests.fits_in(&room) {
-                // kube-scheduler gave the room to other pods.
-                Verdict::Release(None)
+                // A pod that is about to lose its node cannot wait and see.
+                if pod.node.is_some() { Verdict::Release(None) } else { Verdict::Displaced }
             } else {
                 room -= requests;
                 let cause = workload.is_empty().then_some(Cause::NotBound);

@@ -1,0 +1,82 @@
+//! Which pods should have `status.nominatedNodeName` written, so that kube-scheduler follows the plan.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::sync::Arc;
+
+use tenon_model::{Pod, Symbol, Version, keys};
+use tenon_planner::HostId;
+
+use super::Nominee;
+use crate::ledger::Ledger;
+
+/// kube-scheduler clears the field whenever it tries the pod and fails, as it does until the node is ready.
+const MOST_WRITES: u8 = 5;
+
+/// A nominated pod counts in a spread on its own node only, so siblings that are spread over zones block each other.
+pub(in crate::ledger) fn takes_hint(pod: &Pod) -> bool {
+    pod.needs.spread.iter().all(|rule| rule.topology_key == keys::HOSTNAME)
+}
+
+/// The writes that have been handed out for one nomination.
+#[derive(Default)]
+pub(super) struct Writes {
+    count: u8,
+    /// The last was conditional on this version. Until the watch shows another, its outcome is unknown.
+    at: Option<Version>,
+}
+
+impl Nominee {
+    /// `pod` is as it stands now. What someone else has written there is left alone.
+    pub(super) fn lacks_hint(&self, pod: &Pod, node: &Symbol) -> bool {
+        pod.heading_to.as_ref().is_none_or(|other| pod.is_hinted && other != node)
+            && self.writes.count < MOST_WRITES
+            && self.writes.at != Some(pod.version)
+            && takes_hint(pod)
+    }
+
+    /// It still has its first hint, so kube-scheduler has not failed to place it since.
+    pub(super) fn awaits_turn(&self, pod: &Pod) -> bool {
+        pod.is_hinted && self.writes.count <= 1
+    }
+}
+
+/// What is to be put right, besides the hints that a node waits for before it opens.
+pub(crate) struct Corrections {
+    /// Hosts that are registered, and have nominees whose hints were lost.
+    pub lacking: BTreeSet<HostId>,
+    /// Pods whose hints name a node that they are no longer planned for.
+    pub stale: Vec<Arc<Pod>>,
+}
+
+impl Ledger {
+    /// The host's Node and the pods to point at it. No version of a pod is handed out twice.
+    pub(in crate::ledger) fn take_hints(&mut self, host: &HostId) -> Option<(Symbol, Vec<Arc<Pod>>)> {
+        let node = self.member(host).filter(|member| self.is_open(member))?.node?.meta.name.clone();
+        let pods = self.term.nominations.by_host.get_mut(host)?.iter_mut().filter_map(|(uid, nominee)| {
+            let pod = self.unbound.get(uid).filter(|pod| nominee.lacks_hint(pod, &node))?;
+            nominee.writes = Writes { count: nominee.writes.count + 1, at: Some(pod.version) };
+            Some(pod.clone())
+        });
+        let pods = pods.collect();
+        Some((node, pods))
+    }
+
+    pub(in crate::ledger) fn has_corrections(&self) -> bool {
+        self.term.nominations.has_new_plan || !self.term.nominations.lacking_hints.is_empty()
+    }
+
+    pub(in crate::ledger) fn take_corrections(&mut self) -> Corrections {
+        let has_new_plan = take(&mut self.term.nominations.has_new_plan);
+        let stale = self.unbound.values().take_while(|_| has_new_plan).filter(|pod| self.has_stale_hint(pod));
+        Corrections { stale: stale.cloned().collect(), lacking: take(&mut self.term.nominations.lacking_hints) }
+    }
+
+    fn has_stale_hint(&self, pod: &Pod) -> bool {
+        let Some(hinted) = pod.heading_to.as_ref().filter(|_| pod.is_hinted) else { return false };
+        let planned = self.term.nominations.host_of.get(&pod.uid).and_then(|host| self.member(host)?.node);
+        // kube-scheduler does not write what is there already, so a hint may stand for its notice of a slow binding.
+        planned.is_none_or(|node| node.meta.name != *hinted)
+            && self.volumes.selected_nodes(pod).all(|selected| selected != hinted)
+    }
+}
