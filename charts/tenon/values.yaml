@@ -1,4 +1,4 @@
-# Karpenter's values, under the same names, and Tenon's own: `cloud`, `actors` and the last four of `settings`.
+# Karpenter's values, under the same names, and Tenon's own: `cloud`, `actors` and the last six of `settings`.
 # docs/configuration.md describes each of them.
 
 # `simulated` makes nodes that exist only as API objects, and always runs one replica.
@@ -36,6 +36,9 @@ settings:
   ignoredNodeSelectorRequirements: []
   lateItemTimeout: 5m
   settleTime: 5s
+  planningDeadline: 10s
+  # Needs the right to patch the status of pods, which the chart grants only while this is on.
+  schedulerHints: true
 
 # For example `ledger: {mailboxCapacity: 4096}`. The actors are ledger, provisioner, disruption, lifecycle,
 # interruption, collector, pools, classes and prices.

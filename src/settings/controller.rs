@@ -73,6 +73,9 @@ pub struct Settings {
     /// Plan at the latest this long after a pod becomes pending
     #[arg(long, env, default_value = "10s", value_parser = values::duration)]
     batch_max_duration: Duration,
+    /// How long one plan may search before it settles for the best so far
+    #[arg(long, env = "TENON_PLANNING_DEADLINE", default_value = "10s", value_parser = values::duration)]
+    planning_deadline: Duration,
     #[command(flatten)]
     tuning: Tuning,
 
@@ -124,9 +127,6 @@ struct AbsentFeatures {
     /// Name=bool pairs; only ReservedCapacity may be on
     #[arg(long, env)]
     feature_gates: Option<FeatureGates>,
-    /// Preferences are ignored either way
-    #[arg(long, env, default_value = "Respect", value_parser = ["Respect", "Ignore"])]
-    preference_policy: String,
     /// A pool that sets minValues is not Ready
     #[arg(long, env, default_value = "Strict", value_parser = ["Strict"])]
     min_values_policy: String,
@@ -162,7 +162,6 @@ struct AbsentFeatures {
 impl AbsentFeatures {
     fn unused(&self) -> Vec<Unused> {
         let harmless = [
-            (self.preference_policy == "Respect", "PREFERENCE_POLICY=Respect", "plans leave out pods' preferences"),
             (!self.disable_dry_run, "DISABLE_DRY_RUN=false", "node classes are not checked by dry runs"),
             (
                 !self.disable_cluster_state_observability,
@@ -218,6 +217,7 @@ impl Settings {
             subnet_refresh: self.subnet_refresh_interval,
             batch_idle: self.batch_idle_duration,
             batch_max: self.batch_max_duration,
+            planning_deadline: self.planning_deadline,
             lease: (!self.disable_leader_election).then_some(lease),
             seed: fastrand::u64(..),
             ..Config::new(self.cluster_name()?)
@@ -265,7 +265,8 @@ mod tests {
             "--cluster-endpoint=https://api.example.com --cluster-ca-bundle=cGVt --isolated-vpc --reserved-enis=2
              --vm-memory-overhead-percent=0.1 --ami-refresh-interval=2m --subnet-refresh-interval=3m
              --interruption-queue=q --batch-idle-duration=4s --batch-max-duration=6s --settle-time=7s --late-item-timeout=8s
-             --ignored-resource-requests=a/* --ignored-node-selector-requirements=b/* --pools-mailbox-capacity=9",
+             --ignored-resource-requests=a/* --ignored-node-selector-requirements=b/* --pools-mailbox-capacity=9
+             --preference-policy=Ignore --planning-deadline=11s --scheduler-hints=false",
         );
         assert_eq!(config.cluster_endpoint.as_deref(), Some("https://api.example.com"));
         assert_eq!(config.cluster_ca_bundle.as_deref(), Some("cGVt"));
@@ -277,6 +278,8 @@ mod tests {
         assert_eq!(durations.map(|duration| duration.as_secs()), [120, 180, 4, 6, 7, 8]);
         assert!(config.late_items.resources.matches("a/x") && config.late_items.labels.matches("b/x"));
         assert_eq!(config.mailbox_capacity(ActorName::Pools), 9);
+        assert!(config.ignores_preferences && !config.scheduler_hints);
+        assert_eq!(config.planning_deadline.as_secs(), 11);
     }
 
     #[test]
@@ -290,8 +293,8 @@ mod tests {
 
     #[test]
     fn only_values_that_ask_for_something_absent_are_listed_as_unused() {
-        let as_tenon_behaves = "--preference-policy=Ignore --disable-dry-run --disable-cluster-state-observability
-                                --disable-controller-warmup=false";
+        let as_tenon_behaves =
+            "--disable-dry-run --disable-cluster-state-observability --disable-controller-warmup=false";
         assert_eq!(unused(as_tenon_behaves), ["FEATURE_GATES ReservedCapacity=true"]);
         let flags = "--feature-gates=ReservedCapacity=false,Drift=true --memory-limit -1";
         assert_eq!(unused(&format!("{as_tenon_behaves} {flags}")), ["FEATURE_GATES Drift", "MEMORY_LIMIT"]);

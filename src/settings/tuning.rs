@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use tenon_actors::{ActorName, Config};
 use tenon_model::{LateItems, Patterns};
 
-use super::values;
+use super::values::{self, Switch};
 
 // The settings that the controller and the simulator share.
 #[derive(Args, Clone, Debug)]
@@ -23,6 +23,12 @@ pub struct Tuning {
     /// The wait from tainting a node to the check that decides its removal
     #[arg(long, env = "TENON_SETTLE_TIME", default_value = "5s", value_parser = values::duration)]
     settle_time: Duration,
+    /// Whether plans follow pods' preferred affinities and ScheduleAnyway spreads
+    #[arg(long, env, default_value = "Respect", value_parser = ["Respect", "Ignore"])]
+    preference_policy: String,
+    /// Tell kube-scheduler which new node each pod is planned for, in the pod's status.nominatedNodeName
+    #[arg(long, env = "TENON_SCHEDULER_HINTS", switch = true)]
+    scheduler_hints: bool,
     #[command(flatten)]
     mailboxes: Mailboxes,
 }
@@ -35,6 +41,8 @@ impl Tuning {
         };
         config.late_item_timeout = self.late_item_timeout;
         config.settle = self.settle_time;
+        config.ignores_preferences = self.preference_policy == "Ignore";
+        config.scheduler_hints = self.scheduler_hints;
         config.mailbox_capacities = self.mailboxes.capacities.clone();
     }
 }

@@ -101,8 +101,24 @@ fn the_container_is_unprivileged() {
 fn only_the_simulated_cloud_gets_a_kubelets_rights_and_it_runs_alone() {
     let (real, simulated) = (render(json!({})), render(json!({"cloud": "simulated"})));
     let extra: Vec<_> = simulated.rights().difference(&real.rights()).cloned().collect();
-    assert_eq!(extra, ["create nodes", "patch nodes/status", "patch pods/status"]);
+    assert_eq!(extra, ["create nodes", "patch nodes/status"]);
     assert_eq!([&real, &simulated].map(|chart| chart.only("Deployment")["spec"]["replicas"].clone()), [2, 1]);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_right_to_patch_the_status_of_pods_follows_the_hints() {
+    let off = json!({"schedulerHints": false});
+    for (values, variable, is_granted) in [
+        (json!({}), "true", true),
+        (json!({"settings": off}), "false", false),
+        (json!({"controller": {"env": [{"name": "TENON_SCHEDULER_HINTS", "value": "False"}]}}), "False", false),
+        (json!({"settings": off, "cloud": "simulated"}), "false", true),
+    ] {
+        let chart = render(values);
+        assert_eq!(chart.variables()["TENON_SCHEDULER_HINTS"], variable);
+        assert_eq!(chart.rights().contains("patch pods/status"), is_granted, "{variable}");
+    }
 }
 
 #[test]
@@ -130,7 +146,7 @@ fn values_become_variables() {
             "clusterName": "{{ .Release.Name }}-1", "isolatedVPC": true, "vmMemoryOverheadPercent": 0,
             "reservedENIs": "1", "settleTime": "2s", "lateItemTimeout": "10m", "clusterCABundle": "cGVt\ncGVt\n",
             "ignoredResourceRequests": ["*.io/kvm", "b/*"], "ignoredNodeSelectorRequirements": "c/*,d",
-            "featureGates": {"reservedCapacity": false},
+            "featureGates": {"reservedCapacity": false}, "planningDeadline": "3s", "preferencePolicy": "Ignore",
         },
         "actors": {"ledger": {"mailboxCapacity": 20_000_000}},
     }));
@@ -141,6 +157,8 @@ fn values_become_variables() {
         ("VM_MEMORY_OVERHEAD_PERCENT", "0"),
         ("RESERVED_ENIS", "1"),
         ("TENON_SETTLE_TIME", "2s"),
+        ("TENON_PLANNING_DEADLINE", "3s"),
+        ("PREFERENCE_POLICY", "Ignore"),
         ("TENON_LATE_ITEM_TIMEOUT", "10m"),
         ("CLUSTER_CA_BUNDLE", "cGVt\ncGVt\n"),
         ("IGNORED_RESOURCE_REQUESTS", "*.io/kvm,b/*"),
@@ -182,6 +200,7 @@ fn a_wrong_value_is_refused_by_name() {
         (capacity(json!(0)), "mailboxCapacity"),
         (capacity(json!(1.5)), "mailboxCapacity"),
         (capacity(json!("many")), "mailboxCapacity"),
+        (json!({"settings": {"preferencePolicy": "Require"}}), "settings.preferencePolicy must be Respect or Ignore"),
         (json!({"settings": {"ignoreDRARequests": false}}), "settings.ignoreDRARequests must be true"),
         (json!({"settings": {"featureGates": {"nodeRepair": true}}}), "settings.featureGates.nodeRepair must be false"),
     ] {

@@ -17,14 +17,16 @@ interruptionQueue: INTERRUPTION_QUEUE
 isolatedVPC: ISOLATED_VPC
 lateItemTimeout: TENON_LATE_ITEM_TIMEOUT
 minValuesPolicy: MIN_VALUES_POLICY
+planningDeadline: TENON_PLANNING_DEADLINE
 preferencePolicy: PREFERENCE_POLICY
 reservedENIs: RESERVED_ENIS
+schedulerHints: TENON_SCHEDULER_HINTS
 settleTime: TENON_SETTLE_TIME
 subnetRefreshInterval: SUBNET_REFRESH_INTERVAL
 vmMemoryOverheadPercent: VM_MEMORY_OVERHEAD_PERCENT
 {{- end }}
 
-{{/* The container's `env`. One that is empty or false is left out, so that `envFrom` can set it. */}}
+{{/* The container's `env`. One that is empty, or false as by default, is left out, so that `envFrom` can set it. */}}
 {{- define "tenon.environment" -}}
 {{- $values := .Values }}
 {{- $own := dict
@@ -56,7 +58,7 @@ vmMemoryOverheadPercent: VM_MEMORY_OVERHEAD_PERCENT
 {{- $environment := list }}
 {{- range $variable, $value := $own }}
   {{- $text := tpl (join "," $value) $ }}
-  {{- if and $text (ne $text "false") }}
+  {{- if and $text (or (ne $text "false") (eq $variable "TENON_SCHEDULER_HINTS")) }}
     {{- $environment = append $environment (dict "name" $variable "value" $text) }}
   {{- else if eq $variable "CLUSTER_NAME" }}
     {{- fail "settings.clusterName is required: use the EKS cluster's name" }}

@@ -13,6 +13,9 @@
     {{- fail (printf "settings.%s must be %s, as Tenon does not have this feature" $key $only) }}
   {{- end }}
 {{- end }}
+{{- if not (has (tpl (join "," $settings.preferencePolicy) $) (list "" "Respect" "Ignore")) }}
+  {{- fail "settings.preferencePolicy must be Respect or Ignore" }}
+{{- end }}
 {{- range list "capacityBuffer" "nodeOverlay" "nodeRepair" "spotToSpotConsolidation" "staticCapacity" }}
   {{- if get ($settings.featureGates | default dict) . | toString | eq "true" }}
     {{- fail (printf "settings.featureGates.%s must be false, as Tenon does not have this feature" .) }}

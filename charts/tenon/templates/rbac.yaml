@@ -1,11 +1,11 @@
 {{- define "tenon.clusterRules" -}}
-- {apiGroups: [""], resources: [pods, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods, namespaces, limitranges, persistentvolumes, persistentvolumeclaims], verbs: [list, watch]}
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 # Only at a node's termination deadline.
 - {apiGroups: [""], resources: [pods], verbs: [delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
-- {apiGroups: [storage.k8s.io], resources: [storageclasses, volumeattachments], verbs: [list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses, volumeattachments], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
 - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get, list, watch, patch]}
@@ -15,6 +15,10 @@
 - {apiGroups: [karpenter.sh], resources: [nodepools/finalizers, nodeclaims/finalizers], verbs: [update]}
 - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get, list, watch, patch]}
 - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses/status], verbs: [patch]}
+{{- $hints := include "tenon.givenVariable" (list . "TENON_SCHEDULER_HINTS") | default (tpl (join "," .Values.settings.schedulerHints) .) }}
+{{- if not (has (lower $hints) (list "false" "f" "0")) }}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+{{- end }}
 {{- end }}
 
 {{- define "tenon.kubeletRules" -}}
