@@ -16,7 +16,7 @@ use tenon_model::{Version, after};
 use tokio::time::{Instant, timeout_at};
 
 use super::store::{HISTORY, Record};
-use super::{ApiServer, Object, Reply};
+use super::{ApiServer, Manager, Object, Reply};
 use crate::dozing::Dozing;
 use crate::faults::{Call, Faults, Replica, Verb};
 use crate::json::text;
@@ -186,7 +186,8 @@ impl Cluster for ClusterConnection {
 
     async fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Reply<Json> {
         let (verb, owned) = (if part == Part::Status { Verb::PatchStatus } else { Verb::Patch }, patch.clone());
-        self.write(verb, key, patch, move |api, key| api.patch(key, part, &owned).map(sent)).await
+        let manager = if self.replica.is_some() { Manager::Tenon } else { Manager::Other };
+        self.write(verb, key, patch, move |api, key| api.patch_as(manager, key, part, &owned).map(sent)).await
     }
 
     async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Reply<()> {

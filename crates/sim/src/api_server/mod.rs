@@ -3,6 +3,7 @@
 mod admission;
 mod connection;
 mod eviction;
+mod managers;
 mod store;
 
 use std::sync::{Arc, Mutex};
@@ -15,6 +16,7 @@ use tenon_model::after;
 
 pub(crate) use self::connection::ClusterConnection;
 pub(crate) use self::eviction::covers;
+use self::managers::Manager;
 use self::store::Store;
 pub use self::store::{Change, Object};
 use crate::json::{is_finished, items, merged, text, time};
@@ -113,6 +115,10 @@ impl ApiServer {
 
     /// A JSON merge patch. A `resourceVersion` or `uid` in it is a precondition.
     pub fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Reply<Arc<Object>> {
+        self.patch_as(Manager::Other, key, part, patch)
+    }
+
+    fn patch_as(&self, manager: Manager, key: &ObjectKey, part: Part, patch: &Value) -> Reply<Arc<Object>> {
         let old = self.get(key).ok_or(ClusterError::NotFound)?;
         let differs = |field| patch["metadata"].get(field).is_some_and(|given| *given != old.value["metadata"][field]);
         if differs("resourceVersion") || differs("uid") {
@@ -120,7 +126,10 @@ impl ApiServer {
         }
         match (part, patch.get("status")) {
             (Part::Main, _) => self.replace(&old, merged(old.value.clone(), patch)),
-            (Part::Status, Some(status)) => self.commit(&old, merged(old.value.clone(), &json!({"status": status}))),
+            (Part::Status, Some(status)) => {
+                let new = merged(old.value.clone(), &json!({"status": status}));
+                self.commit(&old, manager.credited(&old.value, new))
+            }
             (Part::Status, None) => Ok(old),
         }
     }
@@ -210,7 +219,7 @@ impl ApiServer {
         let scheduled = json!({"type": "PodScheduled", "status": "True", "lastTransitionTime": self.time.stamp()});
         let binding =
             json!({"spec": {"nodeName": node}, "status": {"conditions": [scheduled], "nominatedNodeName": null}});
-        self.commit(&old, merged(old.value.clone(), &binding)).map(drop)
+        self.commit(&old, Manager::Other.credited(&old.value, merged(old.value.clone(), &binding))).map(drop)
     }
 }
 

@@ -22,12 +22,15 @@ struct Host {
     node: Option<Node>,
     used: Resources,
     ports: Vec<HostPort>,
+    /// Pods that wait for it, with their priorities.
+    nominated: BTreeMap<Uid, (i64, SharedNeeds)>,
 }
 
 #[derive(Default)]
 pub(super) struct Hosts {
     hosts: BTreeMap<Symbol, Host>,
     seats: BTreeMap<Uid, (Group, Symbol)>,
+    nominations: BTreeMap<Uid, Symbol>,
     /// The number of pods on each node. Only sums and sets come of it, so its order decides nothing.
     pub groups: HashMap<Group, BTreeMap<Symbol, u32>>,
     pub namespaces: BTreeMap<Symbol, Labels>,
@@ -53,7 +56,23 @@ impl Hosts {
         self.hosts.entry(name.clone()).or_default().node = node;
     }
 
+    /// Keeps room on the node that a waiting pod is nominated to, if any.
+    pub fn nominate(&mut self, pod: &Pod, priority: i64) {
+        if let Some(node) = &pod.heading_to {
+            let host = self.hosts.entry(node.clone()).or_default();
+            host.nominated.insert(pod.uid.clone(), (priority, pod.needs.clone()));
+            self.nominations.insert(pod.uid.clone(), node.clone());
+        }
+    }
+
+    fn end_nomination(&mut self, pod: &str) {
+        if let Some(host) = self.nominations.remove(pod).and_then(|node| self.hosts.get_mut(&node)) {
+            host.nominated.remove(pod);
+        }
+    }
+
     pub fn seat(&mut self, pod: &Pod, node: Symbol) {
+        self.end_nomination(&pod.uid);
         let host = self.hosts.entry(node.clone()).or_default();
         host.used += &pod.needs.requests;
         host.ports.extend_from_slice(&pod.needs.host_ports);
@@ -64,6 +83,7 @@ impl Hosts {
     }
 
     pub fn unseat(&mut self, pod: &str) {
+        self.end_nomination(pod);
         let Some((group, node)) = self.seats.remove(pod) else { return };
         let host = self.hosts.entry(node.clone()).or_default();
         host.used -= &group.needs.requests;
@@ -80,15 +100,15 @@ impl Hosts {
         }
     }
 
-    /// The node that the pod is nominated to, if it fits there; else the best that it fits on.
-    pub fn choose(&self, pod: &Pod, pinned: Option<&Symbol>, storage: &Storage) -> Option<Symbol> {
+    /// The best node that the pod fits on, of all or of `only` this one.
+    pub fn choose(&self, pod: &Pod, priority: i64, only: Option<&Symbol>, storage: &Storage) -> Option<Symbol> {
         let topology = Topology::around(pod, self);
         let score = |host: &Host| {
             let node = host.node.as_ref()?;
-            (host.fits(node, &pod.needs) && storage.allows(node) && topology.allows(node))
-                .then(|| (pod.heading_to.as_ref() != Some(&node.meta.name), host.penalty(node, &pod.needs)))
+            (host.fits(node, pod, priority) && storage.allows(node) && topology.allows(node))
+                .then(|| host.penalty(node, &pod.needs))
         };
-        if let Some(name) = pinned {
+        if let Some(name) = only {
             return score(self.hosts.get(name)?).map(|_| name.clone());
         }
         let scored = self.hosts.iter().filter_map(|(name, host)| Some((score(host)?, name)));
@@ -97,9 +117,12 @@ impl Hosts {
 }
 
 impl Host {
-    fn fits(&self, node: &Node, needs: &Needs) -> bool {
-        let mut room = node.allocatable.clone();
+    /// Beside the other pods that are nominated to it, unless their priority is lower.
+    fn fits(&self, node: &Node, pod: &Pod, priority: i64) -> bool {
+        let (needs, mut room) = (&pod.needs, node.allocatable.clone());
         room -= &self.used;
+        let ahead = self.nominated.iter().filter(|(uid, (theirs, _))| **uid != pod.uid && *theirs >= priority);
+        ahead.for_each(|(_, (_, theirs))| room -= &theirs.requests);
         needs.requests.fits_in(&room)
             && needs.repelled_by(&node.taints).is_none()
             && meets(&needs.node_terms, &node.labels)

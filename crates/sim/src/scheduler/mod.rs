@@ -54,6 +54,8 @@ struct Waiting {
     pod: Pod,
     object: Arc<Object>,
     pinned: Option<Symbol>,
+    /// The highest there is for a daemon pod.
+    priority: i64,
 }
 
 struct Binding {
@@ -128,9 +130,12 @@ impl Scheduler {
             Some(node) => self.hosts.seat(&pod, node),
             None if object.is_deleting() || !items(&object.value["spec"]["schedulingGates"]).is_empty() => {}
             None => {
-                let rank = rank(object, matches!(pod.owner, Owner::DaemonSet(_)));
+                let rank @ (Reverse(is_daemon), Reverse(priority), _) =
+                    rank(object, matches!(pod.owner, Owner::DaemonSet(_)));
+                let priority = if is_daemon { i64::MAX } else { priority };
                 let pinned = pinned_node(&object.value).map(Symbol::from);
-                self.queue.insert(rank, Waiting { pod, object: object.clone(), pinned });
+                self.hosts.nominate(&pod, priority);
+                self.queue.insert(rank, Waiting { pod, object: object.clone(), pinned, priority });
             }
         }
     }
@@ -153,14 +158,20 @@ impl Scheduler {
             let pod = &waiting.pod;
             let class = (pod.needs.clone(), pod.labels.clone(), pod.volume_claims.clone(), waiting.pinned.clone());
             let choice = Storage::of(&self.api, &waiting.object.key, pod).and_then(|storage| {
-                let node =
-                    (!hopeless.contains(&class)).then(|| self.hosts.choose(pod, waiting.pinned.as_ref(), &storage));
-                node.flatten().map(|node| (node, storage)).ok_or_else(|| "no node fits the pod".to_owned())
+                let choose = |only| self.hosts.choose(pod, waiting.priority, only, &storage);
+                let nominated = pod.heading_to.as_ref().filter(|_| waiting.pinned.is_none());
+                let node = nominated
+                    .and_then(|node| choose(Some(node)))
+                    .or_else(|| if hopeless.contains(&class) { None } else { choose(waiting.pinned.as_ref()) });
+                node.map(|node| (node, storage)).ok_or_else(|| "no node fits the pod".to_owned())
             });
             match choice {
                 Ok((node, storage)) => self.assume(waiting, node, storage, now),
                 Err(cause) => {
                     hopeless.insert(class);
+                    if self.loses_hint(&waiting.pod) {
+                        self.announce(&waiting.object, None);
+                    }
                     if !std::mem::replace(&mut waiting.pod.unschedulable, true) {
                         self.mark_unschedulable(&waiting.object, &cause);
                     }
@@ -168,6 +179,13 @@ impl Scheduler {
                 }
             }
         }
+    }
+
+    /// kube-scheduler clears the field at every failed attempt, but makes far fewer. It surely makes one when the node
+    /// opens. Any other nomination stays, and stands for a preemption.
+    fn loses_hint(&self, pod: &Pod) -> bool {
+        let node = pod.heading_to.as_ref().filter(|_| pod.is_hinted).and_then(|name| self.hosts.node(name));
+        node.is_some_and(|node| pod.needs.repelled_by(&node.taints).is_none())
     }
 
     fn mark_unschedulable(&self, pod: &Object, cause: &str) {
