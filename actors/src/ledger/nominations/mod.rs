@@ -31,12 +31,20 @@ struct Nominee {
 }
 
 #[derive(Default)]
+struct Linger {
+    /// When a review first knew of it, or the cohort last moved.
+    since: Option<Timestamp>,
+    /// That of the nomination that ended. Until it is quiet, its displaced pods may need the room.
+    cohort: Option<CohortId>,
+}
+
+#[derive(Default)]
 pub(super) struct Nominations {
     by_host: BTreeMap<HostId, BTreeMap<Uid, Nominee>>,
     host_of: BTreeMap<Uid, HostId>,
-    /// Hosts that are kept a little longer, and since when a review has known it. The pod that one was promised to may
-    /// be planned onto it again, or its successor, or a pod whose room it took.
-    lingering: BTreeMap<HostId, Option<Timestamp>>,
+    /// Hosts that are kept a little longer. The pod that one was promised to may be planned onto it again, or its
+    /// successor, or a pod whose room it took.
+    lingering: BTreeMap<HostId, Linger>,
     cohorts: Cohorts,
     /// As of the last review.
     lacking_hints: BTreeSet<HostId>,
@@ -79,7 +87,7 @@ impl Nominations {
     }
 
     pub fn linger(&mut self, host: HostId) {
-        self.lingering.insert(host, None);
+        self.lingering.insert(host, Linger::default());
     }
 
     /// Pods come and go there now, so `consolidateAfter` decides.
@@ -90,16 +98,14 @@ impl Nominations {
     /// The pod has bound or gone, or must be planned again.
     pub fn forget(&mut self, pod: &Uid, bound_to: Option<&HostId>) {
         let Some(host) = self.host_of.remove(pod) else { return };
-        if bound_to != Some(&host) {
-            self.linger(host.clone());
+        let Some(nominees) = self.by_host.get_mut(&host) else { return };
+        let Some(Nominee { cohort, .. }) = nominees.remove(pod) else { return };
+        if nominees.is_empty() {
+            self.by_host.remove(&host);
         }
-        if let Some(nominees) = self.by_host.get_mut(&host) {
-            if let Some(nominee) = nominees.remove(pod) {
-                self.cohorts.leave(nominee.cohort, bound_to.is_some());
-            }
-            if nominees.is_empty() {
-                self.by_host.remove(&host);
-            }
+        self.cohorts.leave(cohort, bound_to.is_some());
+        if bound_to != Some(&host) {
+            self.lingering.insert(host, Linger { since: None, cohort: Some(cohort) });
         }
     }
 }
@@ -124,8 +130,11 @@ impl Ledger {
             for host in self.term.nominations.by_host.keys().cloned().collect::<Vec<_>>() {
                 self.review_host(&host, now);
             }
-            let lingering = &mut self.term.nominations.lingering;
-            let ended = lingering.extract_if(.., |_, since| now >= after(*since.get_or_insert(now), BINDING_LIMIT));
+            let Nominations { lingering, cohorts, .. } = &mut self.term.nominations;
+            let ended = lingering.extract_if(.., |_, Linger { since, cohort }| {
+                let moved_at = cohort.map(|id| cohorts.pace(id).moved_at).unwrap_or_default();
+                now >= after(*since.insert(since.unwrap_or(now).max(moved_at)), BINDING_LIMIT)
+            });
             self.term.news.disruption |= ended.count() > 0;
         }
         let Nominations { by_host, lingering, next_review, .. } = &self.term.nominations;

@@ -9,6 +9,7 @@ mod consolidation;
 mod drains;
 mod drift;
 mod faults;
+mod hints;
 mod interruptions;
 mod late_items;
 mod leaders;
