@@ -89,6 +89,8 @@ def shape_row(record: Record, offered: set[tuple[str, str]]) -> Record:
         "network_gbps": sum(baselines) if baselines else None,
         "encryption_in_transit": network["EncryptionInTransitSupported"],
         "ebs_mbps": ebs_mbps if ebs["EbsOptimizedSupport"] == "default" else None,
+        "ebs_attachments": ebs.get("MaximumEbsAttachments"),
+        "ebs_attachments_are_dedicated": ebs.get("AttachmentLimitType") == "dedicated",
         "instance_store_gb": store.get("TotalSizeInGB"),
         "instance_store_is_nvme": store.get("NvmeSupport", "unsupported") != "unsupported",
         **device_columns("gpu", record.get("GpuInfo", {}).get("Gpus", [])),

@@ -55,13 +55,15 @@ pub(crate) async fn run(services: &Services, unlisted: &Sender<Option<usize>>) {
     feeds.add(Kind::NODE, all(builtin::node), Observation::Node);
     feeds.add(Kind::NODE_CLAIM, own_claims(services), Observation::Claim);
     feeds.add(Kind::NODE_POOL, own(services, tenon_api::read_pool, |pool: &Pool| &pool.class), Observation::Pool);
-    feeds.add(Kind::DAEMON_SET, all(builtin::daemon_set), Observation::DaemonSet);
+    feeds.add(Kind::DAEMON_SET, all(builtin::daemon_template), Observation::DaemonSet);
+    feeds.add(Kind::LIMIT_RANGE, all(builtin::limit_range), Observation::LimitRange);
     feeds.add(Kind::NAMESPACE, all(builtin::namespace), Observation::Namespace);
     feeds.add(Kind::DISRUPTION_BUDGET, all(builtin::pod_budget), Observation::PodBudget);
     feeds.add(Kind::VOLUME_ATTACHMENT, all(builtin::volume_attachment), Observation::VolumeAttachment);
     feeds.add(Kind::VOLUME, all(builtin::volume), Observation::Volume);
     feeds.add(Kind::VOLUME_CLAIM, all(builtin::volume_claim), Observation::VolumeClaim);
     feeds.add(Kind::STORAGE_CLASS, all(builtin::storage_class), Observation::StorageClass);
+    feeds.add(Kind::CSI_NODE, all(builtin::csi_node), Observation::VolumeLimits);
     for class in services.cloud.supported_node_classes() {
         let wrap =
             move |change| Observation::Class { group: class.kind.group.into(), kind: class.kind.name.into(), change };

@@ -231,7 +231,7 @@ impl Launcher {
             labels: kind.labels.merged(&placed).with(keys::INSTANCE_TYPE, instance_type),
             annotations: attempt.annotations(),
             capacity: kind.capacity,
-            allocatable: kind.allocatable,
+            allocatable: kind.allocatable.without_volume_slots(),
         })
     }
 }

@@ -5,6 +5,7 @@
 mod actor;
 mod case;
 mod commands;
+mod daemons;
 mod drift;
 mod forced;
 mod handle;
@@ -17,6 +18,7 @@ mod observe;
 mod pools;
 mod snapshot;
 mod store;
+mod volume_limits;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,8 +27,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Catalog, Claim, ClassRef, Conditions, DaemonSet, LateItems, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol,
-    Uid, Version,
+    Catalog, Claim, ClassRef, Conditions, LateItems, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol, Uid, Version,
 };
 use tenon_planner::{HostId, PodsByUid};
 
@@ -63,10 +64,11 @@ pub struct Ledger {
     pools: Store<Pool>,
     /// By group and kind.
     classes: BTreeMap<(Symbol, Symbol), Store<(Meta, Conditions)>>,
-    daemon_sets: Store<DaemonSet>,
+    daemons: daemons::Daemons,
     namespaces: Store<Namespace>,
     pod_budgets: Store<PodBudget>,
     volumes: volumes::Volumes,
+    first_reports: volume_limits::FirstReports,
 
     nodes_by_provider: BTreeMap<Symbol, BTreeSet<Symbol>>,
     claims_by_provider: BTreeMap<Symbol, Symbol>,
@@ -87,6 +89,8 @@ struct Term {
     is_deposed: bool,
     /// With the generation of the class that each was built from.
     catalogs: BTreeMap<ClassRef, (i64, Arc<Catalog>)>,
+    /// The same as they were offered, before any node corrected them.
+    predictions: BTreeMap<ClassRef, Arc<Catalog>>,
     reservations: BTreeMap<Symbol, launches::Reservation>,
     nominations: nominations::Nominations,
     letdowns: letdowns::Letdowns,
@@ -132,10 +136,11 @@ impl Ledger {
             pods: Store::default(),
             pools: Store::default(),
             classes: BTreeMap::new(),
-            daemon_sets: Store::default(),
+            daemons: daemons::Daemons::default(),
             namespaces: Store::default(),
             pod_budgets: Store::default(),
             volumes: volumes::Volumes::default(),
+            first_reports: volume_limits::FirstReports::default(),
             nodes_by_provider: BTreeMap::new(),
             claims_by_provider: BTreeMap::new(),
             bound: BTreeMap::new(),

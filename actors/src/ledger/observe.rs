@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Claim, Conditions, DaemonSet, Meta, Namespace, Node, Owner, Pod, PodBudget, Pool, StorageClass, Symbol, Version,
-    Volume, VolumeAttachment, VolumeClaim,
+    Claim, Conditions, DaemonTemplate, LimitRange, Meta, Namespace, Node, Owner, Pod, PodBudget, Pool, StorageClass,
+    Symbol, Version, Volume, VolumeAttachment, VolumeClaim, VolumeLimits,
 };
 use tenon_planner::HostId;
 
@@ -24,13 +24,15 @@ pub enum Observation {
         kind: Symbol,
         change: Change<(Meta, Conditions)>,
     },
-    DaemonSet(Change<DaemonSet>),
+    DaemonSet(Change<DaemonTemplate>),
+    LimitRange(Change<LimitRange>),
     Namespace(Change<Namespace>),
     PodBudget(Change<PodBudget>),
     VolumeAttachment(Change<VolumeAttachment>),
     Volume(Change<Volume>),
     VolumeClaim(Change<VolumeClaim>),
     StorageClass(Change<StorageClass>),
+    VolumeLimits(Change<VolumeLimits>),
     /// A read found nothing where this version used to be.
     NodeMissing(Symbol, Version),
     ClaimMissing(Symbol, Version),
@@ -95,14 +97,24 @@ impl Ledger {
                 self.classes.entry((group, kind)).or_default().apply(change);
                 self.supply_changed();
             }
-            Observation::DaemonSet(change) => drop(self.daemon_sets.apply(change)),
+            Observation::DaemonSet(change) => drop(self.daemons.templates.apply(change)),
+            Observation::LimitRange(change) => drop(self.daemons.limit_ranges.apply(change)),
             Observation::Namespace(change) => self.namespaces.apply(change).into_iter().for_each(|_| self.stir()),
             Observation::PodBudget(change) => {
                 self.pod_budgets.apply(change).into_iter().for_each(|diff| self.pod_budget_changed(diff, now))
             }
-            Observation::VolumeAttachment(change) => drop(self.volumes.attachments.apply(change)),
-            Observation::Volume(change) => drop(self.volumes.volumes.apply(change)),
-            Observation::StorageClass(change) => drop(self.volumes.classes.apply(change)),
+            Observation::VolumeAttachment(change) => {
+                self.term.news.disruption |= self.volumes.observe_attachments(change)
+            }
+            Observation::Volume(change) => {
+                self.term.news.provisioner.new_supply |= !self.volumes.volumes.apply(change).is_empty()
+            }
+            Observation::StorageClass(change) => {
+                self.term.news.provisioner.new_supply |= !self.volumes.classes.apply(change).is_empty()
+            }
+            Observation::VolumeLimits(change) => {
+                self.volumes.limits.apply(change).into_iter().for_each(|diff| self.volume_limits_changed(diff, now))
+            }
             Observation::VolumeClaim(change) => {
                 self.volumes.observe_claims(change, now);
                 self.term.news.provisioner.new_supply = true;
@@ -132,7 +144,7 @@ impl Ledger {
             self.pod_changed(Diff { key: key.clone(), old: Some(old.clone()), new: None }, happened);
             return self.pod_changed(Diff { key, old: None, new: Some(new.clone()) }, happened);
         }
-        if let Some(old) = &old {
+        if let Some(old) = old.as_ref().filter(|pod| !pod.finished) {
             self.unindex_pod(old);
         }
         if let Some(new) = new.as_ref().filter(|pod| !pod.finished) {
@@ -141,6 +153,10 @@ impl Ledger {
                 None => &mut self.unbound,
             };
             index.insert(new.uid.clone(), new.clone());
+            if let Some(node) = &new.node {
+                self.daemons.add_bound(new);
+                self.volumes.add_bound(node, new);
+            }
         }
 
         let (old, new) = (old.as_deref(), new.as_deref());
@@ -175,6 +191,8 @@ impl Ledger {
             self.unbound.remove(&pod.uid);
             return;
         };
+        self.daemons.remove_bound(pod);
+        self.volumes.remove_bound(node, pod);
         if let Some(pods) = self.bound.get_mut(node) {
             Arc::make_mut(pods).remove(&pod.uid);
             if pods.is_empty() {
@@ -217,6 +235,10 @@ impl Ledger {
             self.tell_lifecycle(self.host_of(new));
             self.note_record(old.as_deref(), new, now);
             self.term.letdowns.pardon_served_by(&self.late_items, old.as_deref(), new);
+            // Its CSINode may have been seen before the Node was known to be a claim's.
+            if new.is_registered() && old.as_ref().is_none_or(|old| !old.is_registered()) {
+                self.note_first_report(new, now);
+            }
         }
         let deleting = |node: &Option<Arc<Node>>| node.as_ref().is_some_and(|node| node.meta.is_deleting());
         self.term.news.provisioner.new_pods |= deleting(&new) && !deleting(&old);
@@ -273,6 +295,7 @@ impl Ledger {
             self.tell_lifecycle(HostId::Claim(name));
         }
         self.term.letdowns.pardon_all();
+        self.forget_first_reports(&pool.class);
         self.stir();
         self.supply_changed();
     }

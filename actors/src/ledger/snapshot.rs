@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{DaemonSet, Needs, OfferingSet, Owner, Pod, Protection, Resources, SharedNeeds};
+use tenon_model::{OfferingSet, Owner, Pod, Protection};
 use tenon_planner::{Host, PodRef, Snapshot, Supply, Unplaced};
 
 use super::Ledger;
@@ -54,22 +54,6 @@ impl Ledger {
         Some(Outlook { snapshot: self.snapshot(pending, now), set_aside })
     }
 
-    /// Admission can make a daemon's pods larger than its template: a sidecar, an overhead, a namespace's defaults.
-    fn daemon_sets_as_admitted(&self) -> Vec<Arc<DaemonSet>> {
-        let mut largest = BTreeMap::<_, Resources>::new();
-        for pod in self.bound.values().flat_map(|pods| pods.values()) {
-            if let Owner::DaemonSet(name) = &pod.owner {
-                largest.entry((&pod.needs.namespace, name)).or_default().raise_to(&pod.needs.requests);
-            }
-        }
-        let admitted = |daemon: &Arc<DaemonSet>| {
-            let mut needs = Needs::clone(&daemon.needs);
-            largest.get(&(&daemon.needs.namespace, &daemon.name)).inspect(|seen| needs.requests.raise_to(seen));
-            Arc::new(DaemonSet { needs: SharedNeeds::new(needs), ..DaemonSet::clone(daemon) })
-        };
-        self.daemon_sets.values().map(admitted).collect()
-    }
-
     /// For pods that are still running: only a node that is ready for them now is open.
     pub(super) fn snapshot_for_moves(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {
         let mut snapshot = Snapshot { no_launch: BTreeMap::new(), ..self.snapshot(pending, now) };
@@ -87,6 +71,7 @@ impl Ledger {
             let mut host = self.host(&member, now);
             let arriving = arrivals.get(&host.id).into_iter().flatten().filter(|_| guard("room-kept"));
             host.nominated.extend(arriving.copied().cloned());
+            self.count_volume_slots(&member, &mut host, now);
             host.open &= !spoken_for.contains(&host.id);
             host.leaving |= self.term.commands.is_candidate(&host.id);
             host
@@ -113,7 +98,7 @@ impl Ledger {
         Snapshot {
             supplies: supplies.collect(),
             hosts: self.hosts(now),
-            daemon_sets: self.daemon_sets_as_admitted(),
+            daemon_sets: self.daemons.as_admitted(),
             namespaces: self.namespaces.iter().map(|(name, found)| (name.clone(), found.labels.clone())).collect(),
             pending,
             no_launch: self.term.letdowns.reasons(now),

@@ -53,6 +53,10 @@ impl<T> Store<T> {
         self.entries.range::<str, _>(keys).filter_map(|(_, entry)| entry.value.as_ref())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.values().next().is_none()
+    }
+
     pub fn is_listed(&self) -> bool {
         self.complete_through.is_some()
     }

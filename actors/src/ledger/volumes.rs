@@ -1,12 +1,13 @@
-//! Where a pod's volumes let it run.
+//! Where a pod's volumes let it run, and the slots that they take there.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Needs, Node, Pod, Requirements, SharedNeeds, StorageClass, Symbol, Volume, VolumeAttachment, VolumeClaim, after,
+    Needs, Node, Pod, Requirements, Resources, SharedNeeds, StorageClass, Symbol, Uid, Volume, VolumeAttachment,
+    VolumeClaim, VolumeLimits, VolumeSlot, after, keys,
 };
 
 use super::store::{Diff, Store};
@@ -27,7 +28,54 @@ pub(super) struct Volumes {
     /// When each selection whose volume has been made ends, soonest first.
     ending: VecDeque<(Timestamp, Symbol)>,
     pub classes: Store<StorageClass>,
-    pub attachments: Store<VolumeAttachment>,
+    attachments: Store<VolumeAttachment>,
+    /// By node.
+    pub limits: Store<VolumeLimits>,
+    /// The slot resources, other than EBS's, that any node has had a limit on. The rest are not worth counting.
+    also_limited: BTreeSet<Symbol>,
+    /// The volume of each VolumeAttachment.
+    attached: ByNode<Symbol, Symbol>,
+    /// The bound pods that have claims.
+    users: ByNode<Uid, Arc<Pod>>,
+}
+
+struct ByNode<K, V>(BTreeMap<Symbol, BTreeMap<K, V>>);
+
+impl<K, V> Default for ByNode<K, V> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<K: Ord, V> ByNode<K, V> {
+    fn on(&self, node: &Symbol) -> impl Iterator<Item = &V> + use<'_, K, V> {
+        self.0.get(node).into_iter().flat_map(BTreeMap::values)
+    }
+
+    fn insert(&mut self, node: &Symbol, key: K, value: V) {
+        self.0.entry(node.clone()).or_default().insert(key, value);
+    }
+
+    fn remove(&mut self, node: &Symbol, key: &K) {
+        if let Some(entries) = self.0.get_mut(node) {
+            entries.remove(key);
+            if entries.is_empty() {
+                self.0.remove(node);
+            }
+        }
+    }
+}
+
+pub(super) fn count_slots<'a>(slots: impl IntoIterator<Item = &'a VolumeSlot>) -> Resources {
+    let mut counts = Resources::default();
+    slots.into_iter().for_each(|slot| counts.set(&slot.resource, counts.get(&slot.resource) + 1));
+    counts
+}
+
+fn with_needs(pod: &Pod, edit: impl FnOnce(&mut Needs)) -> Arc<Pod> {
+    let mut needs = Needs::clone(&pod.needs);
+    edit(&mut needs);
+    Arc::new(Pod { needs: SharedNeeds::new(needs), ..pod.clone() })
 }
 
 impl Volumes {
@@ -35,13 +83,90 @@ impl Volumes {
         self.claims.get(&format!("{}/{name}", pod.needs.namespace))
     }
 
+    pub fn has_claims(&self) -> bool {
+        !self.claims.is_empty()
+    }
+
     /// The claim of each attached volume, where that is known. An inline volume cannot move, so none waits for it.
     pub fn attached_to(&self, node: &Node) -> Vec<Option<Symbol>> {
-        let attached = self.attachments.values().filter(|found| found.node == node.meta.name);
-        attached
-            .filter_map(|found| found.volume.as_ref())
-            .map(|volume| self.volumes.get(volume)?.claim.clone())
-            .collect()
+        self.attached.on(&node.meta.name).map(|volume| self.volumes.get(volume)?.claim.clone()).collect()
+    }
+
+    /// Whether a volume has been detached.
+    pub fn observe_attachments(&mut self, change: Change<VolumeAttachment>) -> bool {
+        let mut any_detached = false;
+        for Diff { key, old, new } in self.attachments.apply(change) {
+            any_detached |= new.is_none();
+            if let Some(old) = old {
+                self.attached.remove(&old.node, &key);
+            }
+            if let Some(VolumeAttachment { node, volume: Some(volume) }) = new.as_deref() {
+                self.attached.insert(node, key, volume.clone());
+            }
+        }
+        any_detached
+    }
+
+    pub fn add_bound(&mut self, node: &Symbol, pod: &Arc<Pod>) {
+        if !pod.volume_claims.is_empty() {
+            self.users.insert(node, pod.uid.clone(), pod.clone());
+        }
+    }
+
+    pub fn remove_bound(&mut self, node: &Symbol, pod: &Pod) {
+        if !pod.volume_claims.is_empty() {
+            self.users.remove(node, &pod.uid);
+        }
+    }
+
+    /// The slot resources that pods ask for.
+    pub fn limited(&self) -> impl Iterator<Item = &str> {
+        [keys::EBS_SLOTS].into_iter().chain(self.also_limited.iter().map(Symbol::as_str))
+    }
+
+    fn is_limited(&self, resource: &str) -> bool {
+        self.limited().any(|known| known == resource)
+    }
+
+    /// Whether that is news.
+    pub fn note_limited(&mut self, resource: &Symbol) -> bool {
+        !self.is_limited(resource) && self.also_limited.insert(resource.clone())
+    }
+
+    /// A claim with no volume yet stands for the one that its class will make.
+    fn slot(&self, pod: &Pod, name: &str) -> Option<VolumeSlot> {
+        let claim = self.claim(pod, name)?;
+        match claim.volume.as_ref().and_then(|volume| self.volumes.get(volume)) {
+            Some(volume) => volume.slot.clone(),
+            None => Some(VolumeSlot {
+                resource: self.classes.get(claim.storage_class.as_ref()?)?.slot_resource.clone()?,
+                handle: format!("{}/{name}", pod.needs.namespace).into(),
+            }),
+        }
+    }
+
+    fn slots_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = VolumeSlot> {
+        pod.volume_claims.iter().filter_map(|name| self.slot(pod, name)).filter(|slot| self.is_limited(&slot.resource))
+    }
+
+    /// Those of its pods, and of the volumes that have yet to be detached.
+    pub fn slots_taken(&self, node: &Symbol) -> BTreeSet<VolumeSlot> {
+        let attached = self.attached.on(node).filter_map(|volume| self.volumes.get(volume)?.slot.clone());
+        let attached = attached.filter(|slot| self.is_limited(&slot.resource));
+        self.users.on(node).flat_map(|pod| self.slots_of(pod)).chain(attached).collect()
+    }
+
+    /// What the pod would add to the slots that are `taken`.
+    pub fn slots_wanted(&self, pod: &Pod, taken: &BTreeSet<VolumeSlot>) -> Resources {
+        count_slots(self.slots_of(pod).collect::<BTreeSet<_>>().difference(taken))
+    }
+
+    /// The pod with [those](Self::slots_wanted) among its requests. It may have been constrained before.
+    pub fn asking_for_slots(&self, pod: &Pod, taken: &BTreeSet<VolumeSlot>) -> Arc<Pod> {
+        with_needs(pod, |needs| {
+            needs.requests = needs.requests.without_volume_slots();
+            needs.requests += &self.slots_wanted(pod, taken);
+        })
     }
 
     pub fn observe_claims(&mut self, change: Change<VolumeClaim>, now: Timestamp) {
@@ -74,7 +199,7 @@ impl Volumes {
         names.filter_map(|name| self.selections.get(format!("{}/{name}", pod.needs.namespace).as_str()))
     }
 
-    /// The pod with its `volume_terms` filled in, or why no new node would help it.
+    /// The pod with its `volume_terms` filled in and its slots among its requests, or why no new node would help it.
     pub fn constrain(&self, pod: &Arc<Pod>) -> Result<Arc<Pod>, String> {
         if pod.volume_claims.is_empty() {
             return Ok(pod.clone());
@@ -94,17 +219,24 @@ impl Volumes {
         if terms.is_empty() {
             return Err("no one node can reach all of its volumes".to_owned());
         }
-        let needs = SharedNeeds::new(Needs { volume_terms: terms, ..Needs::clone(&pod.needs) });
-        Ok(Arc::new(Pod { needs, ..Pod::clone(pod) }))
+        Ok(with_needs(pod, |needs| {
+            needs.volume_terms = terms;
+            needs.requests.raise_to(&self.slots_wanted(pod, &BTreeSet::new()));
+        }))
     }
 
     fn terms(&self, pod: &Pod, name: &str) -> Result<&[Requirements], &'static str> {
         let claim = self.claim(pod, name).ok_or("does not exist")?;
         if claim.unusable {
-            return Err("is being deleted or has lost its volume");
+            return Err("is being deleted, has lost its volume or is still being bound");
         }
         if let Some(volume) = &claim.volume {
-            return Ok(&self.volumes.get(volume).ok_or("is bound to a volume that does not exist")?.node_terms);
+            let volume = self.volumes.get(volume).ok_or("is bound to a volume that does not exist")?;
+            return if volume.is_deleting {
+                Err("is bound to a volume that is being deleted")
+            } else {
+                Ok(&volume.node_terms)
+            };
         }
         match claim.storage_class.as_ref().and_then(|class| self.classes.get(class)) {
             Some(class) if class.waits_for_first_consumer => Ok(&class.node_terms),

@@ -18,10 +18,12 @@ impl Kind {
     pub const NAMESPACE: Self = Self::v1("", "Namespace", "namespaces");
     pub const SERVICE: Self = Self::v1("", "Service", "services");
     pub const EVENT: Self = Self::v1("", "Event", "events");
+    pub const LIMIT_RANGE: Self = Self::v1("", "LimitRange", "limitranges");
     pub const VOLUME: Self = Self::v1("", "PersistentVolume", "persistentvolumes");
     pub const VOLUME_CLAIM: Self = Self::v1("", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const STORAGE_CLASS: Self = Self::v1("storage.k8s.io", "StorageClass", "storageclasses");
     pub const VOLUME_ATTACHMENT: Self = Self::v1("storage.k8s.io", "VolumeAttachment", "volumeattachments");
+    pub const CSI_NODE: Self = Self::v1("storage.k8s.io", "CSINode", "csinodes");
     pub const DISRUPTION_BUDGET: Self = Self::v1("policy", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const DAEMON_SET: Self = Self::v1("apps", "DaemonSet", "daemonsets");
     pub const LEASE: Self = Self::v1("coordination.k8s.io", "Lease", "leases");

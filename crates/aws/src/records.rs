@@ -43,6 +43,9 @@ pub(crate) fn shape(info: &sdk::InstanceTypeInfo) -> Option<InstanceShape> {
         network_gbps: cards.iter().filter_map(|card| card.baseline_bandwidth_in_gbps).reduce(|sum, gbps| sum + gbps),
         encryption_in_transit: network.and_then(sdk::NetworkInfo::encryption_in_transit_supported).unwrap_or(false),
         ebs_mbps: optimized_ebs.and_then(|ebs| ebs.ebs_optimized_info()?.maximum_bandwidth_in_mbps).map(i64::from),
+        ebs_attachments: info.ebs_info().and_then(sdk::EbsInfo::maximum_ebs_attachments).map(i64::from),
+        ebs_attachments_are_dedicated: text(info.ebs_info().and_then(sdk::EbsInfo::attachment_limit_type))
+            == "dedicated",
         instance_store_gb: store.and_then(sdk::InstanceStorageInfo::total_size_in_gb),
         instance_store_is_nvme: store
             .and_then(sdk::InstanceStorageInfo::nvme_support)

@@ -86,6 +86,8 @@ struct ShapeRow {
     network_gbps: Option<f64>,
     encryption_in_transit: bool,
     ebs_mbps: Option<i64>,
+    ebs_attachments: Option<i64>,
+    ebs_attachments_are_dedicated: bool,
     instance_store_gb: Option<i64>,
     instance_store_is_nvme: bool,
     gpu_name: Option<Symbol>,
@@ -121,6 +123,8 @@ impl ShapeRow {
             network_gbps: self.network_gbps,
             encryption_in_transit: self.encryption_in_transit,
             ebs_mbps: self.ebs_mbps,
+            ebs_attachments: self.ebs_attachments,
+            ebs_attachments_are_dedicated: self.ebs_attachments_are_dedicated,
             instance_store_gb: self.instance_store_gb,
             instance_store_is_nvme: self.instance_store_is_nvme,
             gpus: devices(self.gpu_name, self.gpu_manufacturer, self.gpu_count, self.gpu_memory_mib, None),
@@ -201,6 +205,7 @@ mod tests {
             ipv4_addresses_per_interface: 10,
             network_gbps: Some(0.75),
             ebs_mbps: Some(4750),
+            ebs_attachments: Some(27),
             ..InstanceShape::default()
         };
         assert_eq!(shapes["m5.large"], m5_large);

@@ -271,6 +271,7 @@ fn sizing(kubelet: &ec2::Kubelet, disks: &[BlockDeviceMapping], raid0: bool) -> 
         memory_eviction: threshold("memory.available")?.unwrap_or(default.memory_eviction),
         storage_eviction: threshold("nodefs.available")?.unwrap_or(default.storage_eviction),
         root_volume_bytes: root.map(volume_bytes).transpose()?.flatten().unwrap_or(default.root_volume_bytes),
+        boot_volumes: 1 + disks.iter().filter(|disk| disk.device_name.as_deref() != Some(ROOT_DEVICE)).count() as i64,
         raid0,
     })
 }

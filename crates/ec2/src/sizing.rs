@@ -7,6 +7,10 @@ use crate::wire::InstanceShape;
 pub(crate) const MIB: i64 = 1 << 20;
 pub(crate) const GIB: i64 = 1 << 30;
 
+/// What the EBS CSI driver allows any Xen instance, and a Nitro one that it knows nothing of.
+const XEN_ATTACHMENTS: i64 = 39;
+const NITRO_ATTACHMENTS: i64 = 27;
+
 /// The controller's settings that bear on the size of every node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Overheads {
@@ -44,6 +48,8 @@ pub struct Sizing {
     pub(crate) memory_eviction: Threshold,
     pub(crate) storage_eviction: Threshold,
     pub(crate) root_volume_bytes: i64,
+    /// The EBS volumes that an instance is launched with.
+    pub(crate) boot_volumes: i64,
     /// The instance's own NVMe disks, where it has any, hold the pods' data. AL2023 mounts no other kind.
     pub(crate) raid0: bool,
 }
@@ -58,6 +64,7 @@ impl Default for Sizing {
             memory_eviction: Threshold::Bytes(100 * MIB),
             storage_eviction: Threshold::Percent(10.0),
             root_volume_bytes: 20 * GIB,
+            boot_volumes: 1,
             raid0: false,
         }
     }
@@ -121,7 +128,19 @@ impl Sizing {
             (keys::MEMORY, self.memory_eviction.of(capacity.memory)),
             (keys::EPHEMERAL_STORAGE, self.storage_eviction.of(capacity.ephemeral_storage)),
         ]);
+        left.set(keys::EBS_SLOTS, self.ebs_slots(shape));
         left.iter().filter(|(_, amount)| *amount > 0).collect()
+    }
+
+    /// The count that the EBS CSI driver will put in the node's CSINode.
+    fn ebs_slots(&self, shape: &InstanceShape) -> i64 {
+        let attachments = match shape.ebs_attachments.unwrap_or(NITRO_ATTACHMENTS) {
+            _ if shape.hypervisor.as_deref() == Some("xen") => XEN_ATTACHMENTS,
+            dedicated if shape.ebs_attachments_are_dedicated => dedicated,
+            // By the time that the driver starts, the VPC CNI has attached a spare interface.
+            shared => shared.saturating_sub((shape.network_interfaces > 1).into()),
+        };
+        attachments.saturating_sub(self.boot_volumes).max(1)
     }
 }
 
@@ -196,6 +215,27 @@ mod tests {
             Sizing::default().capacity(&shape("m5.large"), Overheads { reserved_enis, ..OVERHEADS }).pods
         };
         assert_eq!([pods(1), pods(3)], [20, 0]);
+    }
+
+    #[test]
+    fn ebs_slots_are_what_the_types_limit_leaves() {
+        let slots = |shape: InstanceShape, spec: Value| {
+            let sizing = settings(spec).sizing;
+            let capacity = sizing.capacity(&shape, OVERHEADS);
+            assert_eq!(capacity.get(keys::EBS_SLOTS), 0, "a pool's limits and status count capacity");
+            sizing.allocatable(&shape, &capacity).get(keys::EBS_SLOTS)
+        };
+        let types = ["m5.large", "m5d.24xlarge", "m7i.large", "m7i.48xlarge", "m4.large", "d3.8xlarge"];
+        assert_eq!(types.map(|name| slots(shape(name), json!({}))), [25, 21, 31, 127, 38, 1]);
+        assert_eq!(slots(InstanceShape { ebs_attachments: None, ..shape("m5d.large") }, json!({})), 25);
+
+        let mapping = |devices: &[&str]| {
+            let disk = |name| json!({"deviceName": name, "ebs": {"volumeSize": "50Gi"}});
+            json!({"blockDeviceMappings": devices.iter().map(disk).collect::<Vec<_>>()})
+        };
+        assert_eq!(slots(shape("m5.large"), mapping(&["/dev/xvda"])), 25);
+        assert_eq!(slots(shape("m5.large"), mapping(&["/dev/xvdb", "/dev/xvdc"])), 23);
+        assert_eq!(slots(shape("d3.8xlarge"), mapping(&["/dev/xvdb", "/dev/xvdc"])), 1);
     }
 
     #[test]

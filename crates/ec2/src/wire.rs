@@ -43,6 +43,10 @@ pub struct InstanceShape {
     pub encryption_in_transit: bool,
     /// The maximum, where EBS optimisation is the default.
     pub ebs_mbps: Option<i64>,
+    /// The root volume included. EC2 has taken off the first network interface, local disks and accelerators.
+    pub ebs_attachments: Option<i64>,
+    /// Further network interfaces take none of them.
+    pub ebs_attachments_are_dedicated: bool,
     pub instance_store_gb: Option<i64>,
     pub instance_store_is_nvme: bool,
     pub gpus: Vec<Device>,

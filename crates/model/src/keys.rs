@@ -53,6 +53,9 @@ pub const PODS: &str = "pods";
 pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 /// Not a resource of a node, but a pool's limits and status count nodes as one.
 pub const NODES: &str = "nodes";
+/// Followed by a CSI driver's name: how many of its volumes can be attached. Plans count it, and nothing stores it.
+pub const VOLUME_SLOTS_PREFIX: &str = "attachable-volumes-";
+pub const EBS_SLOTS: &str = "attachable-volumes-ebs.csi.aws.com";
 
 /// Labels that the choice of instance type, zone and capacity type settles.
 pub const OFFERING_LABELS: &[&str] = &[

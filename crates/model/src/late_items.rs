@@ -49,10 +49,12 @@ pub struct LateItems {
 }
 
 impl LateItems {
-    /// CPU, memory, pods and ephemeral storage are never late, whatever the patterns say.
+    /// CPU, memory, pods, ephemeral storage and volume slots are never late, whatever the patterns say.
     pub fn is_late_resource(&self, name: &str) -> bool {
-        use crate::keys::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS};
-        ![CPU, MEMORY, PODS, EPHEMERAL_STORAGE].contains(&name) && self.resources.matches(name)
+        use crate::keys::{CPU, EPHEMERAL_STORAGE, MEMORY, PODS, VOLUME_SLOTS_PREFIX};
+        ![CPU, MEMORY, PODS, EPHEMERAL_STORAGE].contains(&name)
+            && !name.starts_with(VOLUME_SLOTS_PREFIX)
+            && self.resources.matches(name)
     }
 
     /// Older configurations list label keys among the resources.
@@ -97,5 +99,6 @@ mod tests {
         let late = LateItems { resources: "a/*,*".parse().unwrap(), labels: "b/*".parse().unwrap() };
         assert!(late.is_late_label("a/x") && late.is_late_label("b/x") && late.is_late_resource("a/x"));
         assert!(!late.is_late_resource("b/x") && !late.is_late_resource("cpu"));
+        assert!(!late.is_late_resource(crate::keys::EBS_SLOTS));
     }
 }

@@ -168,6 +168,10 @@ fn too_large(requests: &Resources, template: &Template, suited: &OfferingSet) ->
     let mut most = Resources::default();
     suited.ones().for_each(|offering| most.raise_to(template.room(offering)));
     match requests.iter().find(|(name, wanted)| *wanted > most.get(name)) {
+        Some((name, wanted)) if name.starts_with(keys::VOLUME_SLOTS_PREFIX) => {
+            let (driver, most) = (name.trim_start_matches(keys::VOLUME_SLOTS_PREFIX), most.get(name));
+            format!("the pod needs {wanted} volumes of {driver}, and the highest volume limit of its nodes is {most}")
+        }
         Some((name, wanted)) => {
             let [wanted, most] = [wanted, most.get(name)].map(|amount| Resources::format_amount(name, amount));
             format!(

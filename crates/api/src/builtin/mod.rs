@@ -4,6 +4,7 @@
 //! empty, so a value that a later Kubernetes adds is given its most cautious meaning rather than refused.
 
 mod json;
+mod limit_range;
 mod needs;
 mod node;
 mod pod;
@@ -14,7 +15,8 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
+pub use limit_range::{daemon_template, limit_range};
 pub use node::{namespace, node};
 pub use pod::{daemon_set, pod};
 pub use pod_budget::pod_budget;
-pub use storage::{storage_class, volume, volume_attachment, volume_claim};
+pub use storage::{csi_node, storage_class, volume, volume_attachment, volume_claim};

@@ -13,11 +13,18 @@ pub struct Demands {
     limits: ResourceList,
 }
 
+impl Demands {
+    /// The API server fills in absent requests from limits, but only in pods, not in templates. Later amounts win.
+    pub fn stated(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.limits.amounts().chain(self.requests.amounts())
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Container {
     name: Text,
-    resources: OrZero<Demands>,
+    pub resources: OrZero<Demands>,
     restart_policy: Text,
     pub ports: List<Port>,
 }
@@ -46,9 +53,8 @@ impl Container {
         self.restart_policy.is("Always")
     }
 
-    /// The API server fills in absent requests from limits, but only in pods, not in templates.
     fn requested(&self) -> Resources {
-        self.resources.limits.amounts().chain(self.resources.requests.amounts()).collect()
+        self.resources.stated().collect()
     }
 
     /// While it is resized in place, a container holds the larger of its old and new sizes.

@@ -315,7 +315,8 @@ fn a_volume_on_a_nodes_own_disk_is_not_tied_to_its_hostname() {
 #[test]
 fn a_volume_claim_is_unusable_while_deleted_lost_or_being_bound() {
     let read = |object: Value| volume_claim(&object.to_string()).unwrap();
-    let bound = read(json!({"spec": {"volumeName": "pv", "storageClassName": "gp3"}, "status": {"phase": "Bound"}}));
+    let completed = json!({"annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
+    let bound = read(json!({"metadata": completed, "spec": {"volumeName": "pv", "storageClassName": "gp3"}}));
     assert_eq!(
         (bound.volume.as_deref(), bound.storage_class.as_deref(), bound.unusable),
         (Some("pv"), Some("gp3"), false)
@@ -330,7 +331,7 @@ fn a_volume_claim_is_unusable_while_deleted_lost_or_being_bound() {
 
     assert!(read(json!({"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}})).unusable);
     assert!(read(json!({"status": {"phase": "Lost"}})).unusable);
-    assert!(read(json!({"spec": {"volumeName": "pv"}, "status": {"phase": "Pending"}})).unusable);
+    assert!(read(json!({"spec": {"volumeName": "pv"}, "status": {"phase": "Bound"}})).unusable);
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub fn new_claim(pool: &Pool, name: &str, labels: &Labels, requirements: &Requir
         "spec": {
             "nodeClassRef": pool.class,
             "requirements": within_schema(&requirements),
-            "resources": {"requests": requests},
+            "resources": {"requests": requests.without_volume_slots()},
             "taints": (!pool.taints.is_empty()).then_some(&pool.taints),
             "startupTaints": (!pool.startup_taints.is_empty()).then_some(&pool.startup_taints),
             "expireAfter": pool.expire_after,

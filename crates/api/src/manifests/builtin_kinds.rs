@@ -8,7 +8,18 @@ use crate::problem::Problem;
 use crate::spec_reader::join;
 
 /// The fields, of any checked kind, that map resource names to quantities.
-const RESOURCE_LISTS: [&str; 5] = ["requests", "limits", "overhead", "capacity", "allocatable"];
+const RESOURCE_LISTS: [&str; 10] = [
+    "requests",
+    "limits",
+    "overhead",
+    "capacity",
+    "allocatable",
+    "min",
+    "max",
+    "default",
+    "defaultRequest",
+    "maxLimitRequestRatio",
+];
 
 /// What does not survive a round trip is unknown. `serde_ignored` would say the same, and take minutes to compile for
 /// types of this size.
@@ -69,4 +80,21 @@ fn admit_quantity(value: &mut Value) -> Result<(), String> {
     }
     *value = text.into();
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::manifests::kinds::admit;
+
+    #[test]
+    fn a_limit_ranges_quantities_are_checked() {
+        let range = |amount| {
+            let limits = json!([{"type": "Container", "max": {"cpu": 2}, "defaultRequest": {"cpu": amount}}]);
+            json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "a"}, "spec": {"limits": limits}})
+        };
+        assert!(admit(&mut range("100m")).is_ok());
+        assert_eq!(admit(&mut range("lots")).unwrap_err()[0].field, "spec.limits[0].defaultRequest.cpu");
+    }
 }

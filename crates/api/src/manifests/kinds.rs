@@ -44,6 +44,7 @@ const CHECKED: &[Kind] = &[
     builtin::<batch::v1::Job>(true),
     builtin::<policy::v1::PodDisruptionBudget>(true),
     builtin::<core::v1::PersistentVolumeClaim>(true),
+    builtin::<core::v1::LimitRange>(true),
     builtin::<core::v1::PersistentVolume>(false),
     builtin::<core::v1::Namespace>(false),
     builtin::<core::v1::Node>(false),

@@ -19,6 +19,7 @@ const EVERYTHING: &str = "<item>
     <ebsInfo>
       <ebsOptimizedSupport>default</ebsOptimizedSupport>
       <ebsOptimizedInfo><maximumBandwidthInMbps>19000</maximumBandwidthInMbps></ebsOptimizedInfo>
+      <maximumEbsAttachments>64</maximumEbsAttachments><attachmentLimitType>dedicated</attachmentLimitType>
     </ebsInfo>
     <networkInfo>
       <maximumNetworkInterfaces>22</maximumNetworkInterfaces><defaultNetworkCardIndex>1</defaultNetworkCardIndex>
@@ -65,6 +66,8 @@ fn a_type_newer_than_the_sdk_is_read_in_full() {
             network_gbps: Some(112.5),
             encryption_in_transit: true,
             ebs_mbps: Some(19000),
+            ebs_attachments: Some(64),
+            ebs_attachments_are_dedicated: true,
             instance_store_gb: Some(7600),
             instance_store_is_nvme: true,
             gpus: device("A10G", "NVIDIA", 4, 24576, 0),

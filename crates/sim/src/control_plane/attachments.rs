@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_model::{Uid, after};
 
+use super::volumes::{claim_name, driver};
 use super::{Reply, report};
 use crate::api_server::{ApiServer, Change, Object};
 use crate::json::{digest, is_finished, items, text};
@@ -57,16 +58,12 @@ impl Attachments {
 
 /// The name of the PersistentVolume behind one of a pod's volumes.
 fn bound_volume(api: &ApiServer, pod: &Object, volume: &Value) -> Option<String> {
-    let name = match volume["persistentVolumeClaim"]["claimName"].as_str() {
-        Some(name) => name.to_owned(),
-        None => volume.get("ephemeral").map(|_| format!("{}-{}", pod.key.name, text(&volume["name"])))?,
-    };
-    let claim = api.get(&beside(&pod.key, Kind::VOLUME_CLAIM, &name))?;
+    let claim = api.get(&beside(&pod.key, Kind::VOLUME_CLAIM, &claim_name(pod, volume)?))?;
     claim.value["spec"]["volumeName"].as_str().map(str::to_owned)
 }
 
 fn attach(api: &ApiServer, key: &ObjectKey, volume: &str, node: &str) -> Reply {
-    let spec = json!({"attacher": "ebs.csi.aws.com", "nodeName": node, "source": {"persistentVolumeName": volume}});
+    let spec = json!({"attacher": driver(api, volume), "nodeName": node, "source": {"persistentVolumeName": volume}});
     api.create(key, json!({"spec": spec}))?;
     api.patch(key, Part::Status, &json!({"status": {"attached": true}})).map(drop)
 }

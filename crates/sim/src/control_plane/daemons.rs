@@ -61,15 +61,15 @@ impl Daemons {
         }
         for (name, (labels, taints)) in self.nodes.iter().filter(|(name, _)| !served.contains(name.as_str())) {
             if meets(&needs.node_terms, labels) && needs.repelled_by(taints).is_none() {
-                api.create(&beside(&set.key, Kind::POD, ""), pod_for(set, name))?;
+                api.create(&beside(&set.key, Kind::POD, ""), pod_for(api, set, name))?;
             }
         }
         Ok(())
     }
 }
 
-fn pod_for(set: &Object, node: &str) -> Value {
-    let pod = pod_of(set);
+fn pod_for(api: &ApiServer, set: &Object, node: &str) -> Value {
+    let pod = pod_of(api, set);
     let conditions = ["not-ready", "unreachable"]
         .map(|name| (name, "NoExecute"))
         .into_iter()

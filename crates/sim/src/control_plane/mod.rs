@@ -3,6 +3,7 @@
 mod attachments;
 mod budgets;
 mod daemons;
+mod limit_ranges;
 mod nodes;
 pub(crate) mod volumes;
 mod workloads;

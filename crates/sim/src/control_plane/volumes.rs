@@ -1,6 +1,6 @@
 //! The volume binder, and a provisioner of zonal volumes for every storage class.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_api::builtin;
 use tenon_ec2::catalogue::ZONES;
@@ -12,6 +12,30 @@ use crate::api_server::{ApiServer, Object};
 use crate::json::{digest, items, merged, text};
 use crate::kinds::beside;
 use crate::scheduler::meets;
+
+const EBS_DRIVER: &str = "ebs.csi.aws.com";
+
+/// The name of the claim behind one of a pod's volumes.
+pub(crate) fn claim_name(pod: &Object, volume: &Value) -> Option<String> {
+    match volume["persistentVolumeClaim"]["claimName"].as_str() {
+        Some(name) => Some(name.to_owned()),
+        None => volume.get("ephemeral").map(|_| format!("{}-{}", pod.key.name, text(&volume["name"]))),
+    }
+}
+
+/// The CSI driver that would make a claim's volume.
+pub(crate) fn provisioner(api: &ApiServer, claim: &Object) -> String {
+    let class = api.get(&ObjectKey::global(Kind::STORAGE_CLASS, text(&claim.value["spec"]["storageClassName"])));
+    let named = class.as_ref().and_then(|class| class.value["provisioner"].as_str());
+    named.filter(|name| *name != "kubernetes.io/aws-ebs").unwrap_or(EBS_DRIVER).to_owned()
+}
+
+/// The CSI driver of a PersistentVolume.
+pub(crate) fn driver(api: &ApiServer, volume: &str) -> Option<String> {
+    let volume = api.get(&ObjectKey::global(Kind::VOLUME, volume))?;
+    let spec = &volume.value["spec"];
+    spec["csi"]["driver"].as_str().or(spec.get("awsElasticBlockStore").map(|_| EBS_DRIVER)).map(str::to_owned)
+}
 
 pub(crate) fn is_bound(claim: &Object) -> bool {
     claim.value["status"]["phase"] == "Bound"
@@ -57,7 +81,7 @@ pub(crate) fn provision(api: &ApiServer, claim: &Object, zone: &str) -> Reply {
     let term = json!({"matchExpressions": [{"key": keys::ZONE, "operator": "In", "values": [zone]}]});
     let volume = json!({"spec": {
         "storageClassName": claim.value["spec"]["storageClassName"],
-        "csi": {"driver": "ebs.csi.aws.com", "volumeHandle": claim.uid},
+        "csi": {"driver": provisioner(api, claim), "volumeHandle": claim.uid},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
     }});
     bind(api, claim, &*api.create(&ObjectKey::global(Kind::VOLUME, format!("pvc-{}", claim.uid)), volume)?)

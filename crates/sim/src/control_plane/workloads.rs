@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tenon_actors::ports::{Kind, Part};
 
 use super::Reply;
+use super::limit_ranges::with_default_requests;
 use crate::api_server::{ApiServer, Object};
 use crate::json::{digest, is_finished, is_true, items, merged, text};
 use crate::kinds::{self, DEPLOYMENT, JOB, REPLICA_SET, STATEFUL_SET, beside};
@@ -39,8 +40,8 @@ pub(super) fn controlled_by(owner: &Object) -> Value {
 }
 
 /// A pod from the owner's template, with no name yet.
-pub(super) fn pod_of(owner: &Object) -> Value {
-    merged(owner.value["spec"]["template"].clone(), &controlled_by(owner))
+pub(super) fn pod_of(api: &ApiServer, owner: &Object) -> Value {
+    with_default_requests(api, &owner.key, merged(owner.value["spec"]["template"].clone(), &controlled_by(owner)))
 }
 
 pub(super) fn pods_of(api: &ApiServer, owner: &Object) -> Vec<Arc<Object>> {
@@ -70,7 +71,7 @@ pub(super) fn replicate(api: &ApiServer, owner: &Object) -> Reply {
     let succeeded = pods.iter().filter(|pod| pod.value["status"]["phase"] == "Succeeded").count();
     pods.retain(|pod| !pod.is_deleting() && !is_finished(&pod.value));
     let wanted = wanted(owner.key.kind, &owner.value["spec"], succeeded as u64);
-    let (template, unnamed) = (pod_of(owner), beside(&owner.key, Kind::POD, ""));
+    let (template, unnamed) = (pod_of(api, owner), beside(&owner.key, Kind::POD, ""));
     for _ in pods.len() as u64..wanted {
         api.create(&unnamed, template.clone())?;
     }
@@ -106,7 +107,7 @@ pub(super) fn replicate_in_order(api: &ApiServer, set: &Object) -> Reply {
 
 fn create_member(api: &ApiServer, set: &Object, ordinal: u64) -> Reply {
     let name = format!("{}-{ordinal}", set.key.name);
-    let pod = pod_of(set);
+    let pod = pod_of(api, set);
     let mut volumes = items(&pod["spec"]["volumes"]).to_vec();
     for template in items(&set.value["spec"]["volumeClaimTemplates"]) {
         let volume = text(&template["metadata"]["name"]);

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod client;
+mod csi;
 mod node;
 mod pod;
 mod recovery;

@@ -10,6 +10,7 @@ use tokio::time::sleep;
 use super::Kubelets;
 use super::bootstrap::{self, lacking, ready_condition};
 use super::client::{self, persist};
+use super::csi::csi_node;
 use crate::cloud::Instance;
 use crate::json::{items, text};
 
@@ -40,8 +41,17 @@ impl Kubelets {
         let node = bootstrap::node(instance, shape, template, &self.account.cluster_name, self.account.time.stamp())
             .inspect_err(|cause| tracing::warn!(instance = instance.id, %cause, "a simulated instance cannot join"))
             .ok()?;
-        // A conflict is this same Node, after a lost reply.
-        matches!(persist(|| self.cluster.create(key, &node)).await, Ok(_) | Err(ClusterError::Conflict)).then_some(())
+        let stored = match persist(|| self.cluster.create(key, &node)).await {
+            Ok(stored) => serde_json::from_str(stored.get()).ok()?,
+            // This same Node, after a lost reply.
+            Err(ClusterError::Conflict) => self.read(key).await.ok()?,
+            Err(_) => return None,
+        };
+        let drivers = csi_node(&stored, instance, shape, template);
+        let key = ObjectKey::global(Kind::CSI_NODE, key.name.clone());
+        // Without it, the node runs with no limit on its volumes.
+        let _ = persist(|| self.cluster.create(&key, &drivers)).await;
+        Some(())
     }
 
     async fn send_heartbeats(&self, key: &ObjectKey, instance: &Instance) {

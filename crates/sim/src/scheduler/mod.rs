@@ -108,7 +108,7 @@ impl Scheduler {
                     .namespaces
                     .insert(name.clone(), builtin::namespace(object.json()).unwrap_or_default().labels);
             }
-            Kind::VOLUME | Kind::VOLUME_CLAIM | Kind::STORAGE_CLASS => {}
+            Kind::VOLUME | Kind::VOLUME_CLAIM | Kind::STORAGE_CLASS | Kind::VOLUME_ATTACHMENT | Kind::CSI_NODE => {}
             _ => return,
         }
         self.stale = true;

@@ -1,13 +1,17 @@
 //! Where a pod's volumes let it run.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
 use serde_json::json;
 use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_api::builtin;
 use tenon_model::{Node, Pod, Requirements, Symbol};
 
 use super::meets;
-use crate::api_server::ApiServer;
+use crate::api_server::{ApiServer, Object};
 use crate::control_plane::volumes;
+use crate::json::{is_finished, items, text};
 use crate::kinds::beside;
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
@@ -20,6 +24,66 @@ pub(super) struct Storage {
     selected: Vec<Symbol>,
     /// The claims that wait for a node to be chosen.
     unbound: Vec<ObjectKey>,
+    /// `None` for a pod with no claim.
+    slots: Option<Slots>,
+}
+
+/// A driver, and the PersistentVolume or else the claim that waits for one.
+type Slot = (String, ObjectKey);
+
+struct Slots {
+    api: ApiServer,
+    wanted: BTreeSet<Slot>,
+    /// By node. Most pods that wait fit no node at all, and never need it.
+    taken: OnceLock<BTreeMap<String, BTreeSet<Slot>>>,
+}
+
+fn slot_of_volume(api: &ApiServer, name: &str) -> Option<Slot> {
+    Some((volumes::driver(api, name)?, ObjectKey::global(Kind::VOLUME, name)))
+}
+
+fn slot_of_claim(api: &ApiServer, claim: &Object) -> Option<Slot> {
+    match claim.value["spec"]["volumeName"].as_str() {
+        Some(volume) => slot_of_volume(api, volume),
+        None => Some((volumes::provisioner(api, claim), claim.key.clone())),
+    }
+}
+
+/// By bound pods, by volumes that are being made, and by those that are not detached yet.
+fn slots_taken(api: &ApiServer) -> BTreeMap<String, BTreeSet<Slot>> {
+    let mut taken = BTreeMap::<String, BTreeSet<Slot>>::new();
+    let mut take = |node: &str, slot: Option<Slot>| taken.entry(node.to_owned()).or_default().extend(slot);
+    for pod in api.list(Kind::POD).iter().filter(|pod| !is_finished(&pod.value)) {
+        let Some(node) = pod.value["spec"]["nodeName"].as_str() else { continue };
+        for name in items(&pod.value["spec"]["volumes"]).iter().filter_map(|volume| volumes::claim_name(pod, volume)) {
+            let claim = api.get(&beside(&pod.key, Kind::VOLUME_CLAIM, &name));
+            take(node, claim.and_then(|claim| slot_of_claim(api, &claim)));
+        }
+    }
+    for claim in api.list(Kind::VOLUME_CLAIM).iter().filter(|claim| !volumes::is_bound(claim)) {
+        if let Some(node) = claim.value["metadata"]["annotations"][SELECTED_NODE].as_str() {
+            take(node, slot_of_claim(api, claim));
+        }
+    }
+    for attachment in api.list(Kind::VOLUME_ATTACHMENT) {
+        let spec = &attachment.value["spec"];
+        take(text(&spec["nodeName"]), slot_of_volume(api, text(&spec["source"]["persistentVolumeName"])));
+    }
+    taken
+}
+
+impl Slots {
+    fn fit(&self, node: &str) -> bool {
+        let Some(limits) = self.api.get(&ObjectKey::global(Kind::CSI_NODE, node)) else { return true };
+        let none = BTreeSet::new();
+        let taken = self.taken.get_or_init(|| slots_taken(&self.api)).get(node).unwrap_or(&none);
+        items(&limits.value["spec"]["drivers"]).iter().all(|driver| {
+            let is_its = |(name, _): &&Slot| *name == text(&driver["name"]);
+            let added = self.wanted.difference(taken).filter(is_its).count();
+            let all = (added + taken.iter().filter(is_its).count()) as u64;
+            added == 0 || driver["allocatable"]["count"].as_u64().is_none_or(|limit| all <= limit)
+        })
+    }
 }
 
 fn read<T>(api: &ApiServer, key: &ObjectKey, reader: fn(&str) -> serde_json::Result<T>) -> Result<T, String> {
@@ -34,6 +98,9 @@ impl Storage {
         for name in &pod.volume_claims {
             let key = beside(key, Kind::VOLUME_CLAIM, name);
             let claim = read(api, &key, builtin::volume_claim)?;
+            let slots = || Slots { api: api.clone(), wanted: BTreeSet::new(), taken: OnceLock::new() };
+            let slot = api.get(&key).and_then(|claim| slot_of_claim(api, &claim));
+            storage.slots.get_or_insert_with(slots).wanted.extend(slot);
             let unbound = || format!("the PersistentVolumeClaim {name:?} has no volume");
             let terms = match (claim.volume, claim.storage_class) {
                 (Some(volume), _) => read(api, &ObjectKey::global(Kind::VOLUME, volume), builtin::volume)?.node_terms,
@@ -53,6 +120,7 @@ impl Storage {
     pub fn allows(&self, node: &Node) -> bool {
         self.terms.iter().all(|terms| meets(terms, &node.labels))
             && self.selected.iter().all(|name| *name == node.meta.name)
+            && self.slots.as_ref().is_none_or(|slots| slots.fit(&node.meta.name))
     }
 
     pub fn is_ready(&self) -> bool {

@@ -19,4 +19,5 @@ mod small_world;
 mod standby;
 mod status_checks;
 mod unsuitable_nodes;
+mod volumes;
 mod world;
