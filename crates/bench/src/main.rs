@@ -1,18 +1,31 @@
 //! Prints the tables of docs/performance.md: `cargo run --release -p tenon-bench [TABLE]`.
 
 mod cost;
+mod memory;
 mod speed;
 
-use anyhow::{Result, bail};
+use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
 
 fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
-        None => [speed::planning, speed::consolidation, cost::table].iter().try_for_each(|table| table()),
+        None => {
+            [speed::planning, speed::consolidation, cost::table, memory_in_a_child].iter().try_for_each(|table| table())
+        }
         Some("planning") => speed::planning(),
         Some("consolidation") => speed::consolidation(),
         Some("cost") => cost::table(),
-        Some(other) => bail!("there is no table {other:?}: choose planning, consolidation or cost"),
+        Some("memory") => memory::table(),
+        Some(other) => bail!("there is no table {other:?}: choose planning, consolidation, cost or memory"),
     }
+}
+
+/// This process's peak is that of the other tables.
+fn memory_in_a_child() -> Result<()> {
+    let status = Command::new(std::env::current_exe()?).arg("memory").status()?;
+    ensure!(status.success(), "the measurement of memory ended with {status}");
+    Ok(())
 }
 
 fn print_heading(title: &str, columns: &[&str]) {
