@@ -1,4 +1,4 @@
-//! The chart and the binary on real Helm and a real control plane, which `scripts/control-plane` fetches.
+//! The chart, the binary and the planner on real Helm and a real control plane, which `scripts/control-plane` fetches.
 //!
 //! Run them with `cargo test --workspace --test e2e -- --ignored`.
 
@@ -7,5 +7,6 @@
 mod chart;
 mod control_plane;
 mod release;
+mod scheduler;
 mod tools;
 mod up_and_down;

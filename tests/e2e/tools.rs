@@ -30,13 +30,14 @@ pub fn run(command: &mut Command, input: &str) -> Result<String, String> {
 
 /// The limit only turns a hang into a failure: it is far above what any step needs.
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(180);
+    let (deadline, mut pause) = (Instant::now() + Duration::from_secs(180), Duration::from_millis(20));
     loop {
         if let Some(found) = look() {
             return found;
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(500));
+        std::thread::sleep(pause);
+        pause = (2 * pause).min(Duration::from_millis(500));
     }
 }
 
