@@ -22,7 +22,7 @@ use self::stage::{Refusal, Stage};
 use self::workloads::Workload;
 use crate::control_plane::ControlPlane;
 
-const USUAL_SEEDS: Range<u64> = 0..16;
+const USUAL_SEEDS: Range<u64> = 0..24;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("SCHEDULER_SEEDS") else { return USUAL_SEEDS };
