@@ -42,7 +42,7 @@ pub(crate) enum Message {
     Propose(Arc<Proposal>, Reply<Result<Vec<Arc<ClaimOrder>>, Refusal>>),
 
     AwaitSurvey(Reply<Survey>),
-    Search(BTreeSet<HostId>, Reply<Option<Search>>),
+    Search(Reply<Option<Search>>),
     Request(Arc<Request>, Reply<Vec<Result<Granted, Blocker>>>),
     AwaitBulletins(Reply<Vec<Bulletin>>),
     Judge(Grant, Arc<Findings>, Option<Plan>, Reply<(Grant, Verdict)>),
@@ -152,7 +152,7 @@ impl Machine for LedgerActor {
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
             Message::Propose(proposal, reply) => reply.send(ledger.propose(&proposal, now)),
             Message::AwaitSurvey(reply) => listeners.survey = Some(reply),
-            Message::Search(skip, reply) => reply.send(ledger.search(&skip, now)),
+            Message::Search(reply) => reply.send(ledger.search(now)),
             Message::Request(request, reply) => reply.send(ledger.request(&request, now)),
             Message::AwaitBulletins(reply) => listeners.bulletins = Some(reply),
             Message::Judge(grant, found, rehearsed, reply) => {

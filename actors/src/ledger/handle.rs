@@ -94,8 +94,8 @@ impl LedgerHandle {
         self.mailbox.ask(Message::AwaitSurvey).await
     }
 
-    pub(crate) async fn search(&self, skip: BTreeSet<HostId>) -> Option<Search> {
-        self.mailbox.ask(|reply| Message::Search(skip, reply)).await
+    pub(crate) async fn search(&self) -> Option<Search> {
+        self.mailbox.ask(Message::Search).await
     }
 
     pub(crate) async fn request(&self, request: Arc<Request>) -> Vec<Result<Granted, Blocker>> {

@@ -173,10 +173,13 @@ impl Ledger {
         if let (Some(now), (Some(node), None) | (None, Some(node))) = (happened, (runs_on(old), runs_on(new))) {
             self.note_pod_event(node, now);
         }
+        if let Some((pod, now)) = new.zip(happened).filter(|_| runs_on(old).is_none() && runs_on(new).is_some()) {
+            self.note_binding(pod, now);
+        }
         if let Some(old) = old.filter(|_| runs_on(new).is_none()) {
             // A StatefulSet makes the successor only when this one is gone.
             if old.owner != Owner::StatefulSet || new.is_none() {
-                self.term.commands.forget_route(&old.uid);
+                self.term.commands.forget_route(&old.uid, happened);
             }
             let host = old.node.as_ref().and_then(|node| self.nodes.get(node)).map(|node| self.host_of(node));
             if let (Some(now), Some(HostId::Claim(claim))) = (happened, host) {

@@ -69,12 +69,12 @@ fn any_node_term_will_do_together_with_any_volume_term() {
 fn only_the_daemons_that_run_on_a_type_count_against_it() {
     let light = app("light", 200).on(term(CPUS, Lt, &["8"]));
     let heavy = app("heavy", 7000).on(term(CPUS, Gt, &["7"]));
-    let plan = World::open().daemon(light).daemon(heavy).daemon(app("all", 100)).pending(1, app("web", 1000)).plan();
+    let priced = [(2, 1.0), (8, 1.1), (16, 1.2)].map(|(cpus, usd)| (instance_type("c", cpus, 2, 0), usd));
+    let world = World::selling(&catalog_of(priced.into(), &ZONES), [pool("default", &[])]);
+    let plan = world.daemon(light).daemon(heavy).daemon(app("all", 100)).pending(1, app("web", 1000)).plan();
     let claim = &plan.claims[0];
     assert_eq!((types(&plan), claim.requests.cpu, claim.requests.pods), (vec!["c.2"], 1100, 2));
-    assert!(
-        listed(claim, keys::INSTANCE_TYPE).contains(&"c.16") && !listed(claim, keys::INSTANCE_TYPE).contains(&"c.8")
-    );
+    assert_eq!(listed(claim, keys::INSTANCE_TYPE), ["c.16", "c.2"]);
 }
 
 #[test]
@@ -121,10 +121,10 @@ fn a_custom_label_must_be_defined_by_the_pool_and_gets_one_value() {
 }
 
 #[test]
-fn a_claim_keeps_every_good_alternative_but_no_exotic_one() {
+fn a_claim_keeps_the_alternatives_up_to_half_as_dear_again_but_no_exotic_one() {
     let plan = World::new([pool("default", &[any_capacity()])]).pending(1, app("web", 7000)).plan();
     let claim = &plan.claims[0];
-    assert_eq!(listed(claim, keys::INSTANCE_TYPE), ["arm.16", "arm.8", "c.16", "c.8", "m.16", "m.8", "r.16", "r.8"]);
+    assert_eq!(listed(claim, keys::INSTANCE_TYPE), ["arm.8", "c.8", "m.8"]);
     assert_eq!(
         (listed(claim, keys::ZONE), listed(claim, keys::CAPACITY_TYPE)),
         (ZONES.into(), vec!["on-demand", "spot"])
@@ -135,7 +135,7 @@ fn a_claim_keeps_every_good_alternative_but_no_exotic_one() {
 
 #[test]
 fn a_claim_lists_the_sixty_cheapest_types() {
-    let priced = (2..100).map(|cpus| (instance_type("c", cpus, 2, 0), cpus as f64)).collect();
+    let priced = (2..100).map(|cpus| (instance_type("c", cpus, 2, 0), 200.0 + cpus as f64)).collect();
     let plan = World::selling(&catalog_of(priced, &["a"]), [pool("default", &[])]).pending(1, app("web", 100)).plan();
     assert_eq!((listed(&plan.claims[0], keys::INSTANCE_TYPE).len(), plan.claims[0].reserved.cpu), (60, 61_000));
 }
@@ -189,7 +189,8 @@ fn a_cpu_limit_is_filled_and_counts_what_is_in_use() {
 
 #[test]
 fn alternatives_get_only_the_part_of_a_limit_that_no_claim_needs() {
-    let world = World::new([limited(pool("default", &[]), "cpu", 18_000)]);
+    let catalog = catalog_of(vec![(instance_type("c", 2, 2, 0), 1.0), (instance_type("c", 4, 2, 0), 1.2)], &ZONES);
+    let world = World::selling(&catalog, [limited(pool("default", &[]), "cpu", 18_000)]);
     let plan = world.pending(8, app("web", 1000).apart_from("web", keys::HOSTNAME)).plan();
     let reserved: Vec<_> = plan.claims.iter().map(|claim| claim.reserved.cpu / 1000).collect();
     assert_eq!(reserved, [4, 2, 2, 2, 2, 2, 2, 2]);
