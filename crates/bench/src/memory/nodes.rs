@@ -47,6 +47,11 @@ pub fn pool() -> Value {
     })
 }
 
+pub fn csi_node() -> Template {
+    let drivers = json!([{"name": "ebs.csi.aws.com", "allocatable": {"count": 26}}]);
+    json!({"metadata": metadata("$node$", None), "spec": {"drivers": drivers}}).into()
+}
+
 /// One for each type and zone, with the zones in turn.
 pub fn machines(pool: &Pool, created: Timestamp) -> Result<Vec<Machine>> {
     let catalog = catalog();

@@ -82,6 +82,7 @@ pub struct Objects {
     /// The only object of each of these kinds.
     pub singletons: Vec<(Kind, Value)>,
     machines: Vec<Machine>,
+    csi_node: Template,
     /// With no rule, with a spread, and with anti-affinity.
     replicas: [Template; 3],
     stateful: pods::Stateful,
@@ -103,6 +104,7 @@ impl Objects {
             nodes,
             singletons: vec![(Kind::NODE_POOL, pool), class, (Kind::SERVICE, dns)],
             machines,
+            csi_node: nodes::csi_node(),
             replicas: pods::replicas(),
             stateful: pods::stateful(),
             daemons: (0..DAEMON_SETS).map(pods::daemon).collect(),
@@ -114,7 +116,7 @@ impl Objects {
     pub fn count(&self, kind: Kind) -> usize {
         let workloads = self.nodes / REPLICAS * WORKLOADS_ON_A_NODE;
         match kind {
-            Kind::NODE | Kind::NODE_CLAIM => self.nodes,
+            Kind::NODE | Kind::NODE_CLAIM | Kind::CSI_NODE => self.nodes,
             Kind::POD => self.nodes * PODS_ON_A_NODE,
             Kind::DAEMON_SET => DAEMON_SETS,
             Kind::NAMESPACE => NAMESPACES,
@@ -137,6 +139,7 @@ impl Objects {
             Kind::POD => self.pod(index / PODS_ON_A_NODE, index % PODS_ON_A_NODE),
             Kind::NODE => (&machine().node, index, 0),
             Kind::NODE_CLAIM => (&machine().claim, index, 0),
+            Kind::CSI_NODE => (&self.csi_node, index, 0),
             Kind::DAEMON_SET => (&self.daemons[index].set, 0, 0),
             Kind::DISRUPTION_BUDGET => (&self.budget, 0, index),
             Kind::VOLUME => of_volume(&self.stateful.volume),

@@ -77,9 +77,9 @@ pub fn stateful() -> Stateful {
     });
     let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": VOLUME_CLAIM}}]);
     let pod = workload_pod(STATEFUL_POD, ("StatefulSet", "$workload$"), labels);
-    let selected = json!({"annotations": {"volume.kubernetes.io/selected-node": "$node$"}});
+    let annotations = json!({"volume.kubernetes.io/selected-node": "$node$", "pv.kubernetes.io/bind-completed": "yes"});
     let claim = json!({
-        "metadata": with(metadata(VOLUME_CLAIM, Some("$namespace$")), selected),
+        "metadata": with(metadata(VOLUME_CLAIM, Some("$namespace$")), json!({"annotations": annotations})),
         "spec": {"volumeName": "$volume$", "storageClassName": "gp3"},
         "status": {"phase": "Bound"},
     });
