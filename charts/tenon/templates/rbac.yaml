@@ -23,6 +23,7 @@
 
 {{- define "tenon.kubeletRules" -}}
 - {apiGroups: [""], resources: [nodes], verbs: [create]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [create]}
 - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
 {{- end }}
 

@@ -33,18 +33,23 @@ impl<'a> Shape<'a> {
         Self { guide, bounds, tolerance: room.map(|amount| amount * TOLERANCE) }
     }
 
+    /// Most pods that fit are refused, so that answer takes no division.
     fn allows(&self, item: &Item, room: &Room) -> u32 {
         let (free, size) = (main_amounts(&room.free), main_amounts(&item.needs.requests));
         let (worth_free, worth) = (self.guide.rates.main_worth(free), self.guide.rates.main_worth(size));
-        let mut most = f64::INFINITY;
-        let mut keep_within = |margin: f64, used: f64| most = if used > 0.0 { most.min(margin / used) } else { most };
+        // For each bound: how far the room is within it, and how much of that a pod uses.
+        let mut limits = [(0.0, 0.0); 6];
         for (at, (low, high)) in self.bounds.into_iter().enumerate() {
-            keep_within(free[at] - low * worth_free + self.tolerance[at], size[at] - low * worth);
+            limits[at] = (free[at] - low * worth_free + self.tolerance[at], size[at] - low * worth);
             if high.is_finite() {
-                keep_within(high * worth_free - free[at] + self.tolerance[at], high * worth - size[at]);
+                limits[at + 3] = (high * worth_free - free[at] + self.tolerance[at], high * worth - size[at]);
             }
         }
-        most as u32
+        if limits.iter().any(|(margin, used)| *used > margin.max(0.0)) {
+            return 0;
+        }
+        let counts = limits.iter().filter(|(_, used)| *used > 0.0).map(|(margin, used)| (margin / used) as u32);
+        counts.min().unwrap_or(u32::MAX)
     }
 }
 
@@ -60,13 +65,16 @@ impl Yard<'_> {
         for pass in [Pass::Sharing, Pass::Shaping, Pass::Any] {
             open.retain_mut(|(at, so_far)| {
                 let (item, left) = (&self.items[stock[*at].0], stock[*at].1 - *so_far);
-                let fitting = room.capacity(item.needs, item.ties, item.founds_node && *at == 0).min(left);
                 let wanted = match pass {
-                    _ if fitting == 0 || item.role != Role::Independent => fitting,
+                    _ if item.role != Role::Independent || !item.needs.requests.fits_in(&room.free) => u32::MAX,
                     Pass::Sharing => shape.allows(item, &room).min(item.helping).max(u32::from(*at == 0)),
                     Pass::Shaping => shape.allows(item, &room),
-                    Pass::Any => fitting,
+                    Pass::Any => u32::MAX,
                 };
+                if wanted == 0 {
+                    return true;
+                }
+                let fitting = room.capacity(item.needs, item.ties, item.founds_node && *at == 0).min(left);
                 let pods = wanted.min(fitting);
                 if pods > 0 {
                     room.add(item.needs, item.ties, pods);

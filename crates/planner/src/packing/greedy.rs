@@ -1,6 +1,7 @@
 //! Takes one node at a time: for the first pod in turn, the one that holds the most worth for a dollar.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
@@ -16,7 +17,10 @@ const MISFIT_WEIGHT: f64 = 0.02;
 const NEAR_TIE: f64 = 1.003;
 /// A limit on nodes is taken to be met when each holds this much of its share.
 const ENOUGH: f64 = 0.98;
+const TRIED: usize = 12;
 const TRIED_AT_RANDOM: usize = 4;
+/// A good node is repeated until it has taken this share of the pods that are left.
+const REPEATED_UP_TO: f64 = 0.03;
 
 pub struct Builder<'a> {
     yard: &'a Yard<'a>,
@@ -67,16 +71,19 @@ impl<'a> Builder<'a> {
                 continue;
             };
             let node = self.cheapest_holding(&node.pods, headroom).unwrap_or(node);
-            let mut taken = node.pods.iter().peekable();
-            stock.retain_mut(|(item, left)| {
-                *left -= taken.next_if(|(next, _)| next == item).map_or(0, |(_, pods)| *pods);
-                *left > 0
-            });
-            // No second node can be founded.
-            stock.retain(|(item, _)| !(self.yard.items[*item].founds_node && *item == node.pods[0].0));
-            spent += self.guide.cost(self.yard, &node);
-            headroom.charge(&self.yard.bins[node.bin]);
-            nodes.push(node);
+            let copies = (REPEATED_UP_TO * self.guide.total(&stock) / self.guide.total(&node.pods)) as usize;
+            for _ in 0..copies.max(1) {
+                if !headroom.affords(&self.yard.bins[node.bin]) || !take(&mut stock, &node.pods) {
+                    break;
+                }
+                // No second node can be founded.
+                stock.retain(|(item, left)| {
+                    *left > 0 && !(*item == node.pods[0].0 && self.yard.items[*item].founds_node)
+                });
+                spent += self.guide.cost(self.yard, &node);
+                headroom.charge(&self.yard.bins[node.bin]);
+                nodes.push(node.clone());
+            }
         }
         if let Some((_, step, last)) = ending.filter(|(total, ..)| *total < spent) {
             nodes.drain(step..).for_each(|replaced| headroom.refund(&self.yard.bins[replaced.bin]));
@@ -97,14 +104,18 @@ impl<'a> Builder<'a> {
     }
 
     fn choose(&mut self, stock: &Load, headroom: &Headroom) -> Option<Node> {
-        let prospects = self.prospects(stock, headroom);
-        let (yard, guide, seed) = (self.yard, &*self.guide, &self.yard.items[stock.first()?.0]);
-        let needed = self.worth_needed(stock, headroom);
+        let (needed, seed) = (self.worth_needed(stock, headroom), &self.yard.items[stock.first()?.0]);
         let must_try_all = needed > 0.0 || seed.founds_node;
-        let most = if self.whim.is_some() && !must_try_all { TRIED_AT_RANDOM } else { usize::MAX };
+        let most = match self.whim {
+            _ if must_try_all => usize::MAX,
+            Some(_) => TRIED_AT_RANDOM,
+            None => TRIED,
+        };
+        let prospects = self.prospects(stock, headroom, most);
+        let (yard, guide) = (self.yard, &*self.guide);
         // How well it meets what comes before price, and then its merit.
         let mut best: Option<((f64, f64), Node)> = None;
-        for prospect in prospects.iter().take(most) {
+        for prospect in prospects {
             if !must_try_all && best.as_ref().is_some_and(|((_, merit), _)| prospect.hope <= merit * NEAR_TIE) {
                 break;
             }
@@ -120,14 +131,14 @@ impl<'a> Builder<'a> {
     }
 
     /// The most hopeful first.
-    fn prospects(&mut self, stock: &Load, headroom: &Headroom) -> Vec<Prospect> {
+    fn prospects(&mut self, stock: &Load, headroom: &Headroom, most: usize) -> Vec<Prospect> {
         let (yard, guide, seed) = (self.yard, &*self.guide, stock[0].0);
         let mut of_group = vec![0.0; yard.groups.len()];
         for (index, left) in stock {
             let item = &yard.items[*index];
             of_group[item.group] += guide.worth_of(*index, item.per_node.min(*left));
         }
-        let premium = guide.premium[yard.items[seed].group];
+        let premium = guide.premium[seed];
         let mut prospects: Vec<Prospect> = Vec::new();
         let mut previous = (0.0, 0.0, None);
         for (index, bin) in yard.bins_for(seed).filter(|(_, bin)| headroom.affords(bin)) {
@@ -141,9 +152,14 @@ impl<'a> Builder<'a> {
             let hope = (guide.capacity[index] * premium).min(audience) * scale;
             prospects.push(Prospect { bin: index, scale, hope, audience });
         }
-        prospects.sort_unstable_by(|a, b| {
+        let order = |a: &Prospect, b: &Prospect| {
             b.hope.total_cmp(&a.hope).then(b.audience.total_cmp(&a.audience)).then(a.bin.cmp(&b.bin))
-        });
+        };
+        if most < prospects.len() {
+            prospects.select_nth_unstable_by(most, order);
+            prospects.truncate(most);
+        }
+        prospects.sort_unstable_by(order);
         prospects
     }
 
@@ -151,11 +167,20 @@ impl<'a> Builder<'a> {
     fn worth_needed(&self, stock: &Load, headroom: &Headroom) -> f64 {
         let seed = stock[0].0;
         let pools = self.yard.bins_for(seed).map(|(_, bin)| Some((bin.pool, headroom.nodes_left(bin.pool)?)));
-        match pools.collect::<Option<std::collections::BTreeMap<_, _>>>() {
+        match pools.collect::<Option<BTreeMap<_, _>>>() {
             Some(left) if !self.yard.items[seed].needs_exotic => {
                 ENOUGH * self.guide.total(stock) / left.values().map(|nodes| *nodes as f64).sum::<f64>().max(1.0)
             }
             _ => 0.0,
         }
     }
+}
+
+/// Takes all of a load that is in the stock's order, or else none of it.
+fn take(stock: &mut Load, load: &Load) -> bool {
+    let mut entries = stock.iter_mut();
+    let find = |(item, pods): &(usize, u32)| entries.find(|(known, _)| known == item).filter(|(_, left)| left >= pods);
+    let Some(found) = load.iter().map(find).collect::<Option<Vec<_>>>() else { return false };
+    found.into_iter().zip(load).for_each(|((_, left), (_, pods))| *left -= pods);
+    true
 }

@@ -23,7 +23,7 @@ pub struct Guide {
     pub loner: Option<(usize, f64)>,
     /// Of each bin, were it full.
     pub capacity: Vec<f64>,
-    /// For each group: how much dearer than the best its own bins are.
+    /// For each item: how much dearer than the best the bins that can take it are.
     pub premium: Vec<f64>,
     /// For each main resource: the least and the most of it that pods use for a unit of worth.
     pub density: [(f64, f64); 3],
@@ -46,13 +46,20 @@ impl Guide {
         rates.main = [0, 1, 2].map(|index| rates.main[index].max(least / wanted[index].max(1.0)));
         let useful = |room: &Resources| demand.iter().map(|(name, all)| (name, room.get(name).min(all))).collect();
         let capacity: Vec<f64> = yard.bins.iter().map(|bin| rates.worth(&useful(bin.room)) + rates.node).collect();
-        let dearness = |bin: &usize| yard.bins[*bin].cost / capacity[*bin];
-        let premium: Vec<f64> =
-            yard.groups.iter().map(|group| group.bins.iter().map(dearness).fold(f64::MAX, f64::min).max(1.0)).collect();
+        let dearness: Vec<f64> = yard.bins.iter().zip(&capacity).map(|(bin, capacity)| bin.cost / capacity).collect();
+        let mut premium = vec![1.0; yard.items.len()];
+        for (item, _) in stock {
+            premium[*item] = yard.bins_for(*item).map(|(bin, _)| dearness[bin]).fold(f64::MAX, f64::min).max(1.0);
+        }
 
         let ratio = |[cpu, memory, _]: [f64; 3]| (memory.max(1.0) / cpu.max(1.0)).ln();
         Self {
-            worth: yard.items.iter().map(|item| rates.worth(&item.needs.requests) * premium[item.group]).collect(),
+            worth: yard
+                .items
+                .iter()
+                .zip(&premium)
+                .map(|(item, more)| rates.worth(&item.needs.requests) * more)
+                .collect(),
             loner: loner.map(|(item, _)| (*item, rates.node / f64::from(yard.items[*item].per_node))),
             density: [0, 1, 2].map(|index| {
                 let (least, most) = density(yard, stock, &rates, index);

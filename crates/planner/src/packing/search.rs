@@ -15,6 +15,8 @@ const SEARCHES: usize = 4;
 const NODES_PER_SEARCH: usize = 16;
 const STEPS_PER_POD: usize = 12;
 const MOST_STEPS: usize = 800;
+/// A plan that is too large to be searched whole has little to gain.
+const STEPS_OF_A_PART: usize = 200;
 const QUICK_STEPS: usize = 16;
 const MOST_EMPTIED: usize = 4;
 /// At first a step may make its nodes this much dearer, to get out of a dead end.
@@ -23,7 +25,7 @@ const LENIENCE: f64 = 0.03;
 struct Search<'a> {
     yard: &'a Yard<'a>,
     guide: &'a Guide,
-    care: Care,
+    most_steps: usize,
     effort: Effort,
 }
 
@@ -41,10 +43,14 @@ pub fn improve(
     let (mut free, mut settled): (Vec<_>, Vec<_>) = nodes.into_iter().partition(is_free);
     let waste = |node: &Node| 1.0 - guide.total(&node.pods) / guide.cost(yard, node);
     free.sort_by(|a, b| waste(b).total_cmp(&waste(a)));
-    let searches = if care == Care::Thorough { SEARCHES } else { 1 };
+    let (searches, most_steps) = match care {
+        Care::Thorough if free.len() > NODES_PER_SEARCH => (SEARCHES, STEPS_OF_A_PART),
+        Care::Thorough => (SEARCHES, MOST_STEPS),
+        Care::Quick => (1, QUICK_STEPS),
+    };
     settled.extend(free.drain(free.len().min(searches * NODES_PER_SEARCH)..));
 
-    let search = Search { yard, guide, care, effort };
+    let search = Search { yard, guide, most_steps, effort };
     if free.len() > NODES_PER_SEARCH {
         let parts: Vec<_> = free.chunks(NODES_PER_SEARCH).collect();
         let found = effort.map(&parts, |part| search.run(part, headroom.part(parts.len()), 0));
@@ -65,8 +71,7 @@ impl Search<'_> {
     fn run(&self, start: &[Node], mut headroom: Headroom, seed: u64) -> Vec<Node> {
         let count =
             |nodes: &[Node]| nodes.iter().flat_map(|node| &node.pods).map(|(_, pods)| *pods as usize).sum::<usize>();
-        let most = if self.care == Care::Thorough { MOST_STEPS } else { QUICK_STEPS };
-        let steps = (count(start).saturating_sub(1) * STEPS_PER_POD).min(most);
+        let steps = (count(start).saturating_sub(1) * STEPS_PER_POD).min(self.most_steps);
         let (mut nodes, mut best, random) = (start.to_vec(), start.to_vec(), &mut Rng::with_seed(seed));
         let (mut cost, mut least) = (self.cost(start), self.cost(start));
         for step in (0..steps).take_while(|_| !self.effort.is_spent()) {
