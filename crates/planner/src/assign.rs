@@ -14,7 +14,7 @@ use crate::feasibility::Offers;
 use crate::problem::Problem;
 use crate::progress::Progress;
 use crate::room::Room;
-use crate::topology::{Census, Place, Reach, Rule};
+use crate::topology::{Census, Place, Reach, Rule, Ties};
 
 /// What comes before price. Less is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,22 +41,12 @@ pub struct Outlook {
 impl Outlook {
     /// `launchable` has a set for each pool.
     pub fn new(problem: &Problem, drafts: &[Draft], index: usize, launchable: &[OfferingSet]) -> Self {
-        let (class, ties) = (&problem.classes[index], &problem.ties[index]);
-        let mut cells: BTreeMap<Vec<Place>, Cell> = BTreeMap::new();
-        for (id, suited) in &problem.offers[index] {
-            let template = &problem.templates[*id];
-            let pool = template.shelf.pool;
-            for (position, set) in template.by_position(ties, &**suited & &launchable[template.pool]) {
-                let Some(cheapest) = template.shortlist(&set, &class.needs.requests).first().copied() else { continue };
-                let exotic = template.shelf.exotic.contains(cheapest);
-                let standing = Standing { avoided: class.avoids(&pool.taints), weight: Reverse(pool.weight), exotic };
-                let best = (standing, template.price(cheapest));
-                let cell = cells.entry(position.clone()).or_insert(Cell { position, offers: Offers::new(), best });
-                cell.best = cell.best.min(best);
-                cell.offers.insert(*id, Rc::new(set));
-            }
-        }
-        let cells: Vec<Cell> = cells.into_values().collect();
+        let ties = &problem.ties[index];
+        let own = cells(problem, index, ties, launchable);
+        // A preference for some nodes takes no domain out of a spread.
+        let required = problem.last_level(index);
+        let all = (required != index && ties.is_spread()).then(|| cells(problem, required, ties, launchable));
+        let cells = all.as_ref().unwrap_or(&own);
 
         // A domain that only a last resort can supply is no reason to resort to it: kube-scheduler never sees it.
         let resort = |cell: &Cell| (cell.best.0.avoided, cell.best.0.exotic);
@@ -71,8 +61,26 @@ impl Outlook {
                 }
             }
         }
-        Self { cells, reach }
+        Self { cells: own, reach }
     }
+}
+
+fn cells(problem: &Problem, index: usize, ties: &Ties, launchable: &[OfferingSet]) -> Vec<Cell> {
+    let (class, mut cells) = (&problem.classes[index], BTreeMap::<Vec<Place>, Cell>::new());
+    for (id, suited) in &problem.offers[index] {
+        let template = &problem.templates[*id];
+        let pool = template.shelf.pool;
+        for (position, set) in template.by_position(ties, &**suited & &launchable[template.pool]) {
+            let Some(cheapest) = template.shortlist(&set, &class.needs.requests).first().copied() else { continue };
+            let exotic = template.shelf.exotic.contains(cheapest);
+            let standing = Standing { avoided: class.avoids(&pool.taints), weight: Reverse(pool.weight), exotic };
+            let best = (standing, template.price(cheapest));
+            let cell = cells.entry(position.clone()).or_insert(Cell { position, offers: Offers::new(), best });
+            cell.best = cell.best.min(best);
+            cell.offers.insert(*id, Rc::new(set));
+        }
+    }
+    cells.into_values().collect()
 }
 
 /// Pods of one class that need new nodes, from among the same offerings.

@@ -27,10 +27,11 @@ pub fn claims(problem: &Problem, drafts: &[Draft], mut usage: Vec<Usage>, markup
         let template = &problem.templates[*id];
         let usage = &mut usage[template.pool];
         usage.refund(template.shelf.charge(*offering));
-        let twin = made.get(&(id, offering, pods)).filter(|twin| usage.affords(&twin.reserved)).cloned();
+        let twin =
+            made.get(&(id, offering, pods, &draft.requests)).filter(|twin| usage.affords(&twin.reserved)).cloned();
         let claim = twin.unwrap_or_else(|| claim(problem, draft, usage, markup));
         usage.charge(&claim.reserved);
-        made.insert((id, offering, pods), claim.clone());
+        made.insert((id, offering, pods, &draft.requests), claim.clone());
         claims.push(claim);
     }
     claims

@@ -14,12 +14,21 @@ pub struct Draft {
     /// Of those pods, without the daemons.
     pub requests: Resources,
     pub room: Room,
+    /// Offerings that would spoil a spread of other pods.
+    pub barred: OfferingSet,
 }
 
 impl Draft {
     pub fn new(problem: &Problem, template: usize, offering: usize) -> Self {
         let room = Room::with_free(problem.templates[template].room(offering).clone());
-        Self { template, offering, pods: BTreeMap::new(), requests: Resources::default(), room }
+        Self {
+            template,
+            offering,
+            pods: BTreeMap::new(),
+            requests: Resources::default(),
+            room,
+            barred: OfferingSet::new(),
+        }
     }
 
     pub fn add(&mut self, problem: &Problem, class: usize) {
@@ -44,6 +53,7 @@ impl Draft {
     pub fn options(&self, problem: &Problem, among: &OfferingSet) -> OfferingSet {
         let template = &problem.templates[self.template];
         let mut options = among.clone();
+        options.difference_with(&self.barred);
         for suited in self.pods.keys().filter_map(|class| problem.offers[*class].get(&self.template)) {
             options.intersect_with(suited);
         }

@@ -14,6 +14,7 @@ mod draft;
 mod effort;
 mod feasibility;
 mod interner;
+mod newcomers;
 mod node_labels;
 mod packing;
 mod plan;

@@ -43,6 +43,13 @@ pub struct Problem<'a> {
     pub census: Census<'a>,
 }
 
+impl Problem<'_> {
+    /// The class that has the same pods, and keeps none of their preferences.
+    pub fn last_level(&self, class: usize) -> usize {
+        std::iter::successors(Some(class), |level| self.classes[*level].fallback).last().unwrap_or(class)
+    }
+}
+
 impl<'a> Groundwork<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let (promised, pending) = split_promised(snapshot);

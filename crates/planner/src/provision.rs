@@ -1,10 +1,11 @@
 //! The steps of a plan, in order.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::assign::{Outlook, assign};
 use crate::claim::claims;
 use crate::feasibility::Usage;
+use crate::newcomers::keep_out;
 use crate::packing::{Care, pack};
 use crate::problem::{Groundwork, Problem};
 use crate::progress::Progress;
@@ -28,11 +29,20 @@ pub fn provision(snapshot: &Snapshot) -> Plan {
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let groundwork = Groundwork::new(snapshot);
     let problem = groundwork.problem();
-    let mut progress = Progress::new(&problem);
-    let mut outlooks = settle(&problem, &mut progress, Care::Thorough);
-    while progress.relax() {
-        outlooks = settle(&problem, &mut progress, Care::Thorough);
-    }
+    let mut brought = BTreeSet::new();
+    let (progress, outlooks) = loop {
+        let mut progress = Progress::new(&problem);
+        brought.iter().for_each(|(axis, domain)| progress.census.add_domain(*axis, domain));
+        let mut outlooks = settle(&problem, &mut progress, Care::THOROUGH);
+        while progress.relax() {
+            outlooks = settle(&problem, &mut progress, Care::THOROUGH);
+        }
+        let more = keep_out(&problem, &mut progress);
+        if more.is_subset(&brought) || snapshot.effort.is_spent() {
+            break (progress, outlooks);
+        }
+        brought.extend(more);
+    };
 
     let mut plan = write_up(&problem, &progress, &outlooks);
     for (host, pods) in &groundwork.promised {

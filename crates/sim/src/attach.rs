@@ -22,6 +22,7 @@ use crate::time::Time;
 /// | core | `nodes/status` | patch |
 /// | core | `pods` | list, watch, delete |
 /// | core | `pods/status` | patch |
+/// | `storage.k8s.io` | `csinodes` | create |
 /// | `karpenter.sh` | `nodepools` | get |
 pub fn attach(
     cluster: Arc<dyn Cluster>,

@@ -21,7 +21,7 @@ pub fn replace<'a>(trial: &mut Trial<'a>, movers: &'a [Mover<'a>], destinations:
         if !trial.may_take(&[node], Drifted) {
             continue;
         }
-        let care = if review.moves.len() < THOROUGH_MOVES { Care::Thorough } else { Care::Quick };
+        let care = if review.moves.len() < THOROUGH_MOVES { Care::THOROUGH } else { Care::QUICK };
         let mut parties = vec![node.wishing.clone(), node.pods.clone(), node.requiring(trial.board)];
         parties.dedup_by(|a, b| a.iter().map(|(class, _)| class).eq(b.iter().map(|(class, _)| class)));
         let mut outcome = Err(String::new());

@@ -51,9 +51,7 @@ impl<'a> Mover<'a> {
 
     /// With none of their preferences.
     pub fn requiring(&self, board: &Board) -> Party<'a> {
-        let last_level =
-            |class: usize| std::iter::successors(Some(class), |at: &usize| board.problem.classes[*at].fallback).last();
-        self.pods.iter().map(|(class, pod)| (last_level(*class).unwrap_or(*class), *pod)).collect()
+        self.pods.iter().map(|(class, pod)| (board.problem.last_level(*class), *pod)).collect()
     }
 }
 

@@ -17,6 +17,8 @@ use crate::problem::Problem;
 /// Bounds the packing that one review does for groups. A trial counts as its pods and `TRIAL_WORK` more.
 const MOST_WORK: usize = 8000;
 const TRIAL_WORK: usize = 20;
+/// With no more candidates than this, a deletion too must beat the other offers, and each is packed with more care.
+const FEW_NODES: usize = 10;
 const UNSCHEDULABLE: &str = "kube-scheduler might leave one of its pods without a node";
 const SPOT_TO_SPOT: &str = "a spot node is not replaced by another spot node";
 
@@ -28,6 +30,7 @@ pub struct Saver<'a, 'b> {
     /// Why each node that has been examined would stay, by berth.
     causes: BTreeMap<usize, (&'a Mover<'a>, String)>,
     work: usize,
+    are_few: bool,
 }
 
 /// A node that cannot simply be deleted.
@@ -54,7 +57,15 @@ impl<'a, 'b> Saver<'a, 'b> {
         berths: &'b [usize],
         review: &'b mut Review,
     ) -> Self {
-        Self { trial, prospects, destinations: berths, review, causes: BTreeMap::new(), work: 0 }
+        Self {
+            trial,
+            prospects,
+            destinations: berths,
+            review,
+            causes: BTreeMap::new(),
+            work: 0,
+            are_few: prospects.candidates.len() <= FEW_NODES,
+        }
     }
 
     /// `ranked` has first the nodes that save most for the disruption that they cause.
@@ -95,7 +106,7 @@ impl<'a, 'b> Saver<'a, 'b> {
         let (least_price, is_deletion) = (Price(rates.worth(&requests(&sketch.left)) as u64), sketch.left.is_empty());
         let ceiling = Price(node.price().0.saturating_sub(threshold.saving.0));
         let cause = match threshold.surplus(node.price(), least_price) {
-            Ok(_) if is_deletion && self.trial.would_schedule(&sketch) => {
+            Ok(_) if is_deletion && !self.are_few && self.trial.would_schedule(&sketch) => {
                 self.review.moves.push(self.trial.adopt(sketch, Underutilized, Some(threshold.saving)));
                 return None;
             }
@@ -118,7 +129,8 @@ impl<'a, 'b> Saver<'a, 'b> {
         let weigh = |members: Vec<usize>| {
             let group: Group = members.iter().map(|at| nodes[*at]).collect();
             let hope = members.iter().map(|at| leads[*at].hope).sum::<f64>() / (group.len() as f64).sqrt();
-            let is_worth_a_trial = hope >= 0.0 && !is_spot(&group) && self.trial.may_take(&group, Underutilized);
+            let is_worth_a_trial =
+                hope >= 0.0 && (self.are_few || !is_spot(&group)) && self.trial.may_take(&group, Underutilized);
             is_worth_a_trial.then(|| (hope / (0.02 + random.f64()).sqrt(), group))
         };
         let mut weighed: Vec<_> = groups(self.trial.board.problem, &nodes).into_iter().filter_map(weigh).collect();
@@ -134,10 +146,14 @@ impl<'a, 'b> Saver<'a, 'b> {
         let pods: Party = group.iter().flat_map(|node| node.pods.iter().copied()).collect();
         self.work += TRIAL_WORK + pods.len();
         let sketch = self.trial.spill(group, pods, self.destinations, slack);
-        let outcome = self.trial.launch(sketch, slack, Care::Quick).and_then(|sketch| {
-            let surplus = threshold.surplus(removed, self.trial.price(&sketch))?;
-            Ok(Offer { sketch, step, surplus, moves: self.review.moves.len() })
-        });
+        if !sketch.left.is_empty() && is_spot(&sketch.group) {
+            return None;
+        }
+        let outcome =
+            self.trial.launch(sketch, slack, if self.are_few { Care::CLOSE } else { Care::QUICK }).and_then(|sketch| {
+                let surplus = threshold.surplus(removed, self.trial.price(&sketch))?;
+                Ok(Offer { sketch, step, surplus, moves: self.review.moves.len() })
+            });
         if let Some(node) = alone.filter(|_| step == 0) {
             let cause = outcome.as_ref().err().map_or(UNSCHEDULABLE, String::as_str);
             self.causes.insert(node.berth, (node, cause.to_owned()));

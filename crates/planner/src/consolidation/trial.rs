@@ -34,13 +34,15 @@ pub struct Slack {
 
 impl Slack {
     /// Tightest first.
-    pub const STEPS: [Self; 6] = [
+    pub const STEPS: [Self; 8] = [
         Self { held_back: 0.0, spare: 0.0 },
         Self { held_back: 0.1, spare: 0.0 },
         Self { held_back: 0.3, spare: 0.0 },
         Self { held_back: 0.6, spare: 0.0 },
         Self { held_back: 1.0, spare: 0.0 },
+        Self { held_back: 0.3, spare: 0.15 },
         Self { held_back: 1.0, spare: 0.08 },
+        Self { held_back: 1.0, spare: 0.25 },
     ];
 }
 

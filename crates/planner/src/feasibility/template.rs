@@ -205,7 +205,7 @@ impl<'a> Template<'a> {
     }
 
     /// The permitted offerings, divided by their place on an axis.
-    fn domains(&self, index: usize) -> &[(Place, OfferingSet)] {
+    pub fn domains(&self, index: usize) -> &[(Place, OfferingSet)] {
         self.domains[index].get_or_init(|| {
             let axis = &self.axes[index];
             let counted = if axis.tolerates(&self.shelf.pool.taints) {

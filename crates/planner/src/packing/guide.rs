@@ -3,13 +3,14 @@
 use tenon_model::Resources;
 
 use super::rates::{Rates, main_amounts};
-use super::yard::Yard;
+use super::yard::{Bin, Yard};
 use super::{Load, Node};
 
 /// A resource that is plentiful still has this share of the fleet's cost, so that every pod is worth something.
 const LEAST_SHARE: f64 = 0.003;
 /// A node's free room keeps a shape that this share of the pods, taken from either extreme, could fill.
 const EXTREME: f64 = 0.3;
+const TINY_MILLICORES: i64 = 4000;
 /// kube-scheduler shuffles spread pods among the nodes that have room for them. Each such node strands about this much
 /// of its largest.
 const STRANDED: f64 = 0.25;
@@ -23,7 +24,7 @@ pub struct Guide {
     pub loner: Option<(usize, f64)>,
     /// Of each bin, were it full.
     pub capacity: Vec<f64>,
-    /// For each item: how much dearer than the best the bins that can take it are.
+    /// For each item: the least that a bin which can take it costs for its capacity.
     pub premium: Vec<f64>,
     /// For each main resource: the least and the most of it that pods use for a unit of worth.
     pub density: [(f64, f64); 3],
@@ -36,11 +37,26 @@ impl Guide {
         let demand = yard.requests(stock);
         let nodes_for = |(item, pods): &(usize, u32)| pods.div_ceil(yard.items[*item].per_node);
         let loner = stock.iter().max_by_key(|entry| nodes_for(entry));
-        let mut offers: Vec<(&Resources, f64)> = yard.bins.iter().map(|bin| (bin.room, bin.cost)).collect();
-        offers.dedup();
-        let mut rates = Rates::new(&demand, loner.map_or(0, nodes_for), &offers);
+        let rates_over = |is_counted: &dyn Fn(&Bin) -> bool| {
+            let mut offers: Vec<_> =
+                yard.bins.iter().filter(|bin| is_counted(bin)).map(|bin| (bin.room, bin.cost)).collect();
+            offers.dedup();
+            Rates::new(&demand, loner.map_or(0, nodes_for), &offers)
+        };
+        let mut rates = rates_over(&|_| true);
+        // Tiny types can be the cheapest by far. Their rates say nothing about the pods that do not fit on them.
+        let is_tiny = |bin: &Bin| {
+            let too_large = stock.iter().filter(|(item, _)| !yard.items[*item].needs.requests.fits_in(bin.room));
+            let share = |(item, pods): &(usize, u32)| {
+                yard.items[*item].needs.requests.cpu as f64 * f64::from(*pods) / demand.cpu.max(1) as f64
+            };
+            !bin.exotic && bin.room.cpu < TINY_MILLICORES && too_large.map(share).sum::<f64>() > EXTREME
+        };
+        if rates.node <= 0.0 && yard.bins.iter().any(|bin| rates.worth(bin.room) > 0.99 * bin.cost && is_tiny(bin)) {
+            rates = rates_over(&|bin| !is_tiny(bin));
+        }
 
-        let least = LEAST_SHARE * rates.worth(&demand).max(offers.first().map_or(1.0, |(_, cost)| *cost));
+        let least = LEAST_SHARE * rates.worth(&demand).max(yard.bins.first().map_or(1.0, |bin| bin.cost));
         let wanted = main_amounts(&demand);
         let is_scarce = [0, 1, 2].map(|index| rates.main[index] * wanted[index] > least);
         rates.main = [0, 1, 2].map(|index| rates.main[index].max(least / wanted[index].max(1.0)));
@@ -49,7 +65,7 @@ impl Guide {
         let dearness: Vec<f64> = yard.bins.iter().zip(&capacity).map(|(bin, capacity)| bin.cost / capacity).collect();
         let mut premium = vec![1.0; yard.items.len()];
         for (item, _) in stock {
-            premium[*item] = yard.bins_for(*item).map(|(bin, _)| dearness[bin]).fold(f64::MAX, f64::min).max(1.0);
+            premium[*item] = yard.bins_for(*item).map(|(bin, _)| dearness[bin]).fold(f64::MAX, f64::min);
         }
 
         let ratio = |[cpu, memory, _]: [f64; 3]| (memory.max(1.0) / cpu.max(1.0)).ln();

@@ -28,11 +28,18 @@ pub struct Proposal {
 }
 
 /// How long the search goes on.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Care {
+#[derive(Clone, Copy)]
+pub struct Care {
+    searches: usize,
+    most_steps: usize,
+}
+
+impl Care {
     /// For one of many trials.
-    Quick,
-    Thorough,
+    pub const QUICK: Self = Self { searches: 1, most_steps: 16 };
+    /// For one of a few.
+    pub const CLOSE: Self = Self { searches: 1, most_steps: 200 };
+    pub const THOROUGH: Self = Self { searches: 4, most_steps: 800 };
 }
 
 /// Items of the yard, and how many pods of each.

@@ -10,14 +10,11 @@ use super::{Care, Load, Node};
 use crate::Effort;
 use crate::classes::Role;
 
-const SEARCHES: usize = 4;
 /// Of a larger plan, only the most wasteful nodes are searched, in parts of this size.
 const NODES_PER_SEARCH: usize = 16;
 const STEPS_PER_POD: usize = 12;
-const MOST_STEPS: usize = 800;
 /// A plan that is too large to be searched whole has little to gain.
 const STEPS_OF_A_PART: usize = 200;
-const QUICK_STEPS: usize = 16;
 const MOST_EMPTIED: usize = 4;
 /// At first a step may make its nodes this much dearer, to get out of a dead end.
 const LENIENCE: f64 = 0.03;
@@ -43,11 +40,8 @@ pub fn improve(
     let (mut free, mut settled): (Vec<_>, Vec<_>) = nodes.into_iter().partition(is_free);
     let waste = |node: &Node| 1.0 - guide.total(&node.pods) / guide.cost(yard, node);
     free.sort_by(|a, b| waste(b).total_cmp(&waste(a)));
-    let (searches, most_steps) = match care {
-        Care::Thorough if free.len() > NODES_PER_SEARCH => (SEARCHES, STEPS_OF_A_PART),
-        Care::Thorough => (SEARCHES, MOST_STEPS),
-        Care::Quick => (1, QUICK_STEPS),
-    };
+    let Care { searches, most_steps } = care;
+    let most_steps = if free.len() > NODES_PER_SEARCH { most_steps.min(STEPS_OF_A_PART) } else { most_steps };
     settled.extend(free.drain(free.len().min(searches * NODES_PER_SEARCH)..));
 
     let search = Search { yard, guide, most_steps, effort };

@@ -90,6 +90,24 @@ impl<'a> Census<'a> {
         }
     }
 
+    /// For each of a class's spreads that an empty domain would break: its axis, and the domains that it has.
+    pub fn domains_relied_on<'b>(&'b self, ties: &'b Ties) -> impl Iterator<Item = (usize, Vec<&'b Symbol>)> {
+        ties.checks.iter().filter_map(|check| {
+            let Rule::Spread { max_skew, .. } = check.rule else { return None };
+            let (axis, counts) = (ties.axes[check.probe.slot?], &self.counts[check.probe.tally].by_domain);
+            counts.values().any(|count| *count > max_skew).then(|| (axis, counts.keys().collect()))
+        })
+    }
+
+    /// A node will be there.
+    pub fn add_domain(&mut self, axis: usize, domain: &Symbol) {
+        for (tally, counts) in self.tallies.iter().zip(&mut self.counts) {
+            if matches!(tally.counted, Counted::Spread(_)) && tally.axis == Some(axis) {
+                Rc::make_mut(counts).by_domain.entry(domain.clone()).or_default();
+            }
+        }
+    }
+
     fn repels(&self, tally: usize) -> bool {
         matches!(self.tallies[tally].counted, Counted::Shunned(_) | Counted::Shunning(_))
     }

@@ -28,7 +28,6 @@ struct Node {
     allocatable: Resources,
     starting: bool,
     leaving: bool,
-    is_new: bool,
     bound: Vec<Pod>,
     daemons_to_come: Vec<Pod>,
     planned: Vec<Pod>,
@@ -118,7 +117,6 @@ fn of_host(snapshot: &Snapshot, host: &Host, planned: Vec<Pod>) -> Node {
         allocatable: host.allocatable.clone(),
         starting: host.starting,
         leaving: host.leaving,
-        is_new: matches!(host.id, tenon_planner::HostId::Claim(_)),
         bound: host.pods.values().chain(&host.nominated).map(|pod| (**pod).clone()).filter(stays).collect(),
         daemons_to_come: Vec::new(),
         planned,
@@ -135,7 +133,6 @@ fn of_offering(snapshot: &Snapshot, supply: &Supply, offering: &Offering, labels
         allocatable: kind.allocatable.clone(),
         starting: true,
         leaving: false,
-        is_new: true,
         bound: Vec::new(),
         daemons_to_come: Vec::new(),
         planned,
@@ -297,10 +294,7 @@ fn spread_allows(snapshot: &Snapshot, nodes: &[Node], node: &Node, pod: &Pod, ru
     let mut counts: BTreeMap<&Symbol, u32> = BTreeMap::new();
     for other in nodes {
         let count = other.bound.iter().filter(|pod| selects(pod)).count() as u32;
-        // A node that is launched for unrelated pods may come too late to be seen.
-        let is_related = count > 0 || other.bound.iter().chain(&other.planned).any(|other| other.needs == pod.needs);
-        if (!other.is_new || is_related)
-            && !other.leaving
+        if !other.leaving
             && needs.spread.iter().all(|rule| other.labels.contains(&rule.topology_key))
             && (!rule.honours_node_affinity || meets(snapshot, other, &needs.node_terms))
             && (!rule.honours_taints || needs.repelled_by(&other.taints).is_none())
