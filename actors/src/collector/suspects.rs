@@ -10,9 +10,8 @@ use tenon_model::{Node, after, keys};
 
 use crate::guard::guard;
 use crate::ledger::Holding;
+use crate::ports::EC2_CONSISTENCY_HORIZON;
 
-/// For this long after a launch, EC2 may deny knowing the instance.
-const EC2_CONSISTENCY_HORIZON: Duration = Duration::from_secs(5 * 60);
 /// Karpenter's launches carry no token, so the last one before a takeover is given time to be recorded.
 const YOUNGEST_STRAY: Duration = Duration::from_secs(30);
 

@@ -1,7 +1,5 @@
 //! From a deleted claim to an instance that is gone.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use serde_json::json;
 use tenon_ec2::wire::{InstanceState, provider_id};
@@ -16,11 +14,9 @@ use super::perform::{StepError, describe, instance_of};
 use crate::guard::guard;
 use crate::launcher::Launcher;
 use crate::ledger::Case;
+use crate::ports::EC2_CONSISTENCY_HORIZON;
 use crate::ports::Part;
 use crate::services::Services;
-
-/// For this long after a launch, EC2 may deny knowing the instance.
-const EC2_CONSISTENCY_HORIZON: Duration = Duration::from_secs(5 * 60);
 
 /// The claim was deleted while a launch had no known outcome.
 pub(super) async fn find_instance(

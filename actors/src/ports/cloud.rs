@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use async_trait::async_trait;
 use tenon_ec2::wire::{
     EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
@@ -6,6 +8,9 @@ use tenon_ec2::wire::{
 use tenon_model::{Price, Symbol};
 
 use super::NodeClassKind;
+
+/// For this long after a launch, EC2 may deny knowing the instance.
+pub(crate) const EC2_CONSISTENCY_HORIZON: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{code}: {message}")]

@@ -4,6 +4,7 @@ mod cloud;
 mod cluster;
 mod kind;
 
+pub(crate) use cloud::EC2_CONSISTENCY_HORIZON;
 pub use cloud::{Cloud, CloudError, CloudFailure};
 pub use cluster::{Cluster, ClusterError, Json, ListQuery, ObjectKey, Page, Part, Preconditions, WatchEvent};
 pub use kind::{Kind, NodeClassKind};

@@ -15,13 +15,12 @@ use tenon_actors::ports::{
     Cluster, ClusterError, Json, Kind, ListQuery, ObjectKey, Page, Part, Preconditions, WatchEvent,
 };
 use tenon_model::Version;
+use tenon_model::keys::FIELD_MANAGER;
 
 use crate::connection::{ConnectError, Connection};
 use crate::rate_limit::{Limiter, RateLimit};
 use crate::{error, watch};
 
-/// Tenon tells its own hints on pods by this name in `managedFields`, also those of earlier releases.
-const FIELD_MANAGER: &str = "tenon";
 const PAGE_SIZE: u32 = 500;
 /// The API server's own limit, which a page of a large cluster or a slow webhook may need.
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -28,6 +28,8 @@ pub const INSTANCE_PROFILE_NAME: &str = "karpenter.k8s.aws/instance-profile-name
 pub const TAGGED: &str = "karpenter.k8s.aws/tagged";
 pub const CLUSTER_NAME_TAGGED: &str = "compatibility.karpenter.k8s.aws/cluster-name-tagged";
 
+/// Tenon tells its own hints on pods by this name in `managedFields`, also those of earlier releases.
+pub const FIELD_MANAGER: &str = "tenon";
 /// Annotations under this prefix are Tenon's own, and are never copied from a claim to its Node.
 pub const OWN_PREFIX: &str = "tenon/";
 /// On a NodeClaim: the launch request that EC2 may have received.

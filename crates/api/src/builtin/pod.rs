@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use tenon_model::keys::FIELD_MANAGER;
 use tenon_model::{DaemonSet, Effect, EvictionCost, Owner, Pod, Protection, Symbol, Toleration, Version, after};
 
 use super::json::{Condition, List, OrZero, Text, TextMap};
@@ -75,9 +76,6 @@ impl PodStatus {
         self.conditions.iter().any(|condition| condition.kind.is(kind) && condition.reason.is(reason))
     }
 }
-
-/// The name under which the API server records Tenon's writes.
-const FIELD_MANAGER: &str = "tenon";
 
 #[derive(Deserialize)]
 struct Managed {

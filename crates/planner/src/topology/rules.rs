@@ -211,10 +211,11 @@ impl Rules {
                 Axis::of_spread(rule, needs),
             ))
         });
-        let companions =
-            Counted::Companions(needs.affinity.iter().filter_map(|term| selectors.of_term(term)).collect());
-        let affinity =
-            needs.affinity.iter().map(|term| (Rule::Affinity, companions.clone(), Axis::plain(&term.topology_key)));
+        let (required, preferred) = needs.affinity.split_at(class.stated.affinity.len());
+        let affinity = [required].into_iter().chain(preferred.chunks(1)).flat_map(|terms| {
+            let companions = Counted::Companions(terms.iter().filter_map(|term| selectors.of_term(term)).collect());
+            terms.iter().map(move |term| (Rule::Affinity, companions.clone(), Axis::plain(&term.topology_key)))
+        });
         let own = needs.anti_affinity.iter().filter_map(|term| {
             Some((Rule::AntiAffinity, Counted::Shunned(selectors.of_term(term)?), Axis::plain(&term.topology_key)))
         });

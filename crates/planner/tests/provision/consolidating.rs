@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{CapacityType, ConsolidationPolicy, DisruptionReason, Price, Resources, keys};
+use tenon_model::{CapacityType, ConsolidationPolicy, DisruptionReason, Preference, Price, Resources, keys};
 use tenon_planner::{Candidate, HostId, Move, PoolTotals, Prospects, Purchase, Review, rehearse, review};
 
 use crate::fixtures::*;
@@ -34,6 +34,10 @@ fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
     let reasons = [DisruptionReason::Underutilized, DisruptionReason::Drifted];
     prospects.slots = reasons.map(|reason| ((pool.meta.name.clone(), reason), 10)).into();
     prospects
+}
+
+fn sold_out() -> World {
+    World::open().short_of(|_| true)
 }
 
 fn names(found: &Move) -> Vec<String> {
@@ -110,6 +114,67 @@ fn nodes_that_no_cheaper_one_replaces_alone_are_merged() {
         review(prospects(world, &[("a", 0.2, &[3000]), ("b", 0.2, &[3000]), ("c", 0.2, &[3000])]));
     let [only] = &moves[..] else { panic!("{moves:?}") };
     assert_eq!((only.hosts.len(), only.plan.claims.len(), only.saving), (2, 1, Price::from_usd_per_hour(0.1)));
+}
+
+#[test]
+fn several_nodes_are_replaced_by_several() {
+    let world = World::selling(&catalog_of(vec![(instance_type("m", 6, 4, 0), 0.22)], &ZONES), [pool("any", &[])]);
+    let nodes: [(&str, f64, &[i64]); 3] = [("a", 0.2, &[1900; 2]), ("b", 0.2, &[1900; 2]), ("c", 0.2, &[1900; 2])];
+    let Review { moves, .. } = review(prospects(world, &nodes));
+    let [only] = &moves[..] else { panic!("{moves:?}") };
+    assert_eq!((only.hosts.len(), only.plan.claims.len(), only.saving), (3, 2, Price::from_usd_per_hour(0.16)));
+}
+
+#[test]
+fn nodes_of_different_pools_are_merged() {
+    let catalog = catalog_of(vec![(instance_type("m", 8, 4, 0), 0.3)], &ZONES);
+    let world = World::selling(&catalog, [pool("first", &[]), pool("second", &[])]);
+    let mut prospects = prospects(world, &[("a", 0.2, &[3000]), ("b", 0.2, &[3000])]);
+    prospects.candidates[1].pool = prospects.snapshot.supplies[1].pool.clone();
+    assert!(review(prospects.clone()).moves.is_empty(), "the second pool has no budget");
+    prospects.slots.insert(("second".into(), DisruptionReason::Underutilized), 1);
+    assert_eq!(names(&review(prospects).moves[0]), ["a", "b"]);
+}
+
+#[test]
+fn a_move_saves_a_twentieth_and_a_fifth_if_its_pods_have_just_been_moved() {
+    // A c.4 costs $0.16.
+    for (price, recently_moved, moves) in [(0.168, 0, 0), (0.169, 0, 1), (0.199, 1, 0), (0.201, 1, 1)] {
+        let mut prospects = prospects(World::open(), &[("a", price, &[3000])]);
+        prospects.candidates[0].recently_moved = recently_moved;
+        assert_eq!(review(prospects).moves.len(), moves, "{price}");
+    }
+}
+
+#[test]
+fn a_node_stays_if_its_pods_fit_elsewhere_only_in_a_way_that_kube_scheduler_would_miss() {
+    for (room, moves) in [(1500, 0), (2600, 1)] {
+        let mut prospects = prospects(sold_out(), &[("a", 0.1, &[1000, 750, 750, 500])]);
+        prospects.snapshot.hosts.extend([host("x", "a", room), host("y", "a", 1500)]);
+        let review = review(prospects);
+        assert_eq!(review.moves.len(), moves, "{review:?}");
+        assert!(review.kept.iter().all(|kept| kept.cause.contains("kube-scheduler")), "{review:?}");
+    }
+}
+
+#[test]
+fn every_node_of_a_large_fleet_is_examined_in_one_review() {
+    let names: Vec<_> = (0..300).map(|index| format!("n{index}")).collect();
+    // The one node with anything to gain is the last in rank.
+    let nodes = names.iter().map(|name| (name.as_str(), 0.16, &[3900][..])).chain([("last", 0.15, &[1000][..])]);
+    let Review { moves, kept } = review(prospects(World::open(), &nodes.collect::<Vec<_>>()));
+    assert_eq!((moves.iter().flat_map(self::names).collect::<Vec<_>>(), kept.len()), (vec!["last".to_owned()], 300));
+}
+
+#[test]
+fn consolidation_keeps_the_preferences_that_are_met_and_is_not_held_up_by_the_others() {
+    for (preferred, moves) in [("a", 0), ("c", 1)] {
+        let mut prospects = prospects(sold_out(), &[("old", 0.1, &[])]);
+        let pod = app("web", 1000).preferring(Preference::Node(one_of(keys::ZONE, &[preferred]))).pod("x");
+        prospects.snapshot.hosts = vec![running(host("old", "a", 4000), [pod]), host("free", "b", 4000)];
+        prospects.candidates[0].pods = prospects.snapshot.hosts[0].pods.values().cloned().collect();
+        assert_eq!(review(prospects).moves.len(), moves, "{preferred}");
+    }
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tenon_model::{
     AffinityTerm, CapacityType, Catalog, DaemonSet, Effect, HostPort, InstanceType, Labels, Limits, Needs, Offering,
-    Operator, Owner, Pod, Pool, Price, Requirements, Resources, SpreadRule, Symbol, Taint, Toleration, ValueSet, keys,
+    Operator, Owner, Pod, Pool, Preference, Price, Requirements, Resources, SpreadRule, Symbol, Taint, Toleration,
+    ValueSet, keys,
 };
 use tenon_planner::{Host, HostId, Plan, PlannedClaim, Snapshot, Supply, provision};
 
@@ -135,6 +136,11 @@ impl App {
 
     pub fn apart_from(self, app: &str, key: &str) -> Self {
         self.with(|needs| needs.anti_affinity.push(pods_of(app, key)))
+    }
+
+    /// It is given up after those before it.
+    pub fn preferring(self, preference: Preference) -> Self {
+        self.with(|needs| needs.preferences.push(preference))
     }
 
     pub fn pod(&self, suffix: &str) -> Pod {

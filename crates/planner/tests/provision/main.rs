@@ -5,5 +5,8 @@ mod choosing;
 mod consolidating;
 mod fixtures;
 mod hosts;
+mod packing;
+mod preferring;
 mod random;
+mod random_moves;
 mod topology;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tenon_model::Operator::{DoesNotExist, Gt, Lt, NotIn};
-use tenon_model::{Effect, Pool, Requirements, Taint, keys};
+use tenon_model::{Effect, Pool, Preference, Requirements, Taint, keys};
 use tenon_planner::{Host, Plan, provision};
 
 use crate::checker::{check, could_launch_for};
@@ -75,6 +75,12 @@ fn any_app(random: &mut Rng, name: &str) -> App {
     while one_in(random, 5) {
         app = app.apart_from(&whom(random), any_key(random));
     }
+    while one_in(random, 4) {
+        let (whom, key) = (whom(random), any_key(random));
+        let (near, apart) = (Preference::Affinity(pods_of(&whom, key)), Preference::AntiAffinity(pods_of(&whom, key)));
+        let choices = [near, apart, Preference::Node(any_term(random)), Preference::Spread(spread(&whom, key))];
+        app = app.preferring(pick(random, choices));
+    }
     app
 }
 
@@ -109,7 +115,7 @@ fn any_host(random: &mut Rng, name: &str, apps: &[App]) -> Host {
     running(host, residents.collect::<Vec<_>>())
 }
 
-fn any_world(seed: u64) -> World {
+pub fn any_world(seed: u64) -> World {
     let random = &mut Rng::with_seed(seed);
     let mut world = World::new(["p", "q", "r"][..random.usize(1..=3)].iter().map(|name| any_pool(random, name)));
     let (short_zone, short_type) = (pick(random, ["a", "b", "", ""]), random.usize(..8));
@@ -206,7 +212,7 @@ fn planning_again_launches_nothing_more() {
 }
 
 /// Services of mixed shape, a third of them spread and some one to a node, on about 8,000 offerings.
-fn fleet(services: usize) -> World {
+pub fn fleet(services: usize) -> World {
     let random = &mut Rng::with_seed(3);
     let mut priced = Vec::new();
     for family in 0..100 {
@@ -239,7 +245,7 @@ fn five_thousand_pods_are_all_placed_with_little_idle_cpu() {
         plan.claims.iter().map(|claim| catalog.type_named(&claim.instance_type).unwrap().capacity.cpu).sum();
     let asked: i64 = world.0.pending.iter().map(|pod| pod.needs.requests.cpu).sum();
     assert!(world.0.pending.len() > 4900 && plan.unplaced.is_empty());
-    assert!(bought < asked * 5 / 4, "{bought} bought for {asked}");
+    assert!(bought < asked * 11 / 10, "{bought} bought for {asked}");
 }
 
 #[test]

@@ -172,3 +172,15 @@ fn a_node_is_sized_for_the_pods_that_must_join_its_own() {
     let plan = World::open().pending(3, web).pending(3, cache).plan();
     assert_eq!((types(&plan), unplaced(&plan)), (vec!["arm.8"; 3], 0));
 }
+
+#[test]
+fn a_node_for_other_pods_brings_no_empty_domain_into_a_spread_unawares() {
+    let web = app("web", 1000).on(one_of(ZONE, &["a"])).spread_by(ZONE);
+    let world = World::open().pending(5, web.with(|needs| needs.spread[0].honours_node_affinity = false));
+    let arm = || app("arm", 100).on(one_of(keys::ARCH, &["arm64"])).apart_from("web", HOST);
+    let plan = world.clone().pending(1, arm()).plan();
+    assert_eq!((launched_by(&plan, "arm", ZONE), unplaced(&plan)), (counts([("a", 1)]), 0));
+
+    let plan = world.pending(1, app("far", 100).on(one_of(ZONE, &["b"]))).plan();
+    assert_eq!((launched_by(&plan, "web", ZONE), unplaced(&plan)), (counts([("a", 1)]), 4));
+}

@@ -1,6 +1,7 @@
 //! `managedFields`, for the one field whose writer matters: a pod's `nominatedNodeName`.
 
 use serde_json::{Value, json};
+use tenon_model::keys::FIELD_MANAGER;
 
 use crate::json::merged;
 
@@ -19,7 +20,7 @@ impl Manager {
         }
         let entries = (self == Self::Tenon && !nominated.is_null()).then(|| {
             json!([{
-                "manager": "tenon", "operation": "Update", "subresource": "status",
+                "manager": FIELD_MANAGER, "operation": "Update", "subresource": "status",
                 "fieldsType": "FieldsV1", "fieldsV1": {"f:status": {"f:nominatedNodeName": {}}},
             }])
         });

@@ -1,7 +1,9 @@
 //! Nodes that cost more than their pods need.
 
 use serde_json::{Value, json};
+use tenon_actors::ports::{Kind, ObjectKey};
 use tenon_model::keys;
+use tenon_sim::LateBinding;
 
 use crate::world::*;
 
@@ -104,4 +106,60 @@ fn pods_that_need_a_launch_just_after_a_consolidation_are_left_alone_for_a_while
     // The large node has room for the pods of the small one, too.
     world.until(300, "the next consolidation", |world| world.evictions() > 1);
     assert!((120..135).contains(&(world.elapsed() - launched).as_secs()), "{}", world.history());
+}
+
+#[test]
+fn large_pods_are_evicted_first_and_small_ones_only_once_those_have_their_nodes() {
+    let mut world = oversized(json!({}));
+    world.apply([sized("large", 2, "1500m")]).unwrap();
+    world.await_running(3);
+    let is_large = |pod: &tenon_sim::Object| pod.key.name.starts_with("large");
+    world.delay_bindings(move |pod| is_large(pod).then_some(LateBinding { delay: seconds(4), announced: false }));
+    world.until(200, "the first evictions", |world| world.evictions() == 2);
+    let began = world.elapsed();
+    assert_eq!(world.running().iter().map(|pod| &pod.name[..3]).collect::<Vec<_>>(), ["web"]);
+    world.until(5, "the last eviction", |world| world.evictions() == 3);
+    assert!(world.elapsed() - began > seconds(3), "{}", world.history());
+}
+
+#[test]
+fn a_large_pod_with_no_successor_holds_up_the_small_ones_for_seconds_only() {
+    let mut world = oversized(json!({}));
+    world
+        .apply([pod("bare", json!({"containers": sized("", 1, "3")["spec"]["template"]["spec"]["containers"]}))])
+        .unwrap();
+    world.until(200, "the first eviction", |world| world.evictions() == 1);
+    world.until(12, "the second", |world| world.evictions() == 2);
+}
+
+#[test]
+fn a_replacement_that_turns_out_too_dear_is_given_up_before_any_eviction() {
+    let mut world = oversized(json!({}));
+    let launched =
+        |world: &World| world.claims().into_iter().find(|claim| claim.is_replacement && claim.provider_id.is_some());
+    world.until(60, "the launch", |world| launched(world).is_some());
+    let key = ObjectKey::global(Kind::NODE_CLAIM, launched(&world).unwrap().meta.name);
+    patch(world.api(), &key, &json!({"metadata": {"labels": {keys::INSTANCE_TYPE: "c5.4xlarge"}}}));
+    world.until(120, "the abort", |world| world.events("DisruptionBlocked").concat().contains("saves too little"));
+    assert_eq!(world.evictions(), 0);
+}
+
+#[test]
+fn a_scale_down_ends_near_the_price_of_a_fresh_start_with_few_pods_moved_twice_and_then_stays() {
+    let services = |replicas| {
+        let sizes = ["250m", "500m", "1", "1500m", "3"].into_iter().enumerate();
+        sizes.map(move |(index, cpu)| sized(&format!("service-{index}"), replicas, cpu))
+    };
+    let bill = |world: &World| world.alive().iter().map(|instance| instance.price().usd_per_hour()).sum::<f64>();
+    let mut spec = bought_as("on-demand");
+    spec["disruption"] = json!({"budgets": [{"nodes": "30%"}]});
+    let fresh = World::serving(services(8).chain([pool(spec.clone())]), 40);
+
+    let mut world = World::serving(services(16).chain([pool(spec)]), 80);
+    world.apply(services(8)).unwrap();
+    world.run_for(seconds(600));
+    let (evictions, launches) = (world.evictions(), world.instances().len());
+    assert!(bill(&world) <= bill(&fresh) * 1.15 && (1..=40).contains(&evictions), "{} for {evictions}", bill(&world));
+    world.run_for(seconds(1800));
+    assert_eq!((world.running().len(), world.evictions(), world.instances().len()), (40, evictions, launches));
 }
