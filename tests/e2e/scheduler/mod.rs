@@ -23,6 +23,7 @@ use self::workloads::Workload;
 use crate::control_plane::ControlPlane;
 
 const USUAL_SEEDS: Range<u64> = 0..24;
+const MOST_FILLERS: usize = 40;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("SCHEDULER_SEEDS") else { return USUAL_SEEDS };
@@ -108,7 +109,7 @@ impl Round<'_> {
     /// some pod is refused. The pods are offered in a random order first. If that fails, they get the order that
     /// [`order::choose`] finds, and the seed is listed. Only a plan that fails in that one too is wrong.
     fn planned_pods_bind(&mut self, workloads: &[Workload]) {
-        let pending = workloads.iter().flat_map(Workload::pending).collect();
+        let pending = workloads.iter().flat_map(|workload| workload.pods(workload.replicas)).collect();
         let snapshot = Snapshot { supplies: supply::pools(&mut self.dice), pending, ..self.stage.snapshot() };
         let plan = provision(&snapshot);
         let mut planned = self.launch(&snapshot, &plan, workloads);
@@ -165,16 +166,25 @@ impl Round<'_> {
         promises.iter().flat_map(|(node, pods)| pods.iter().map(|pod| planned(node, pod))).collect()
     }
 
-    /// One more pod of each workload, now that the nodes are nearly full. The planner is knowingly stricter than
-    /// kube-scheduler about spreads and affinity, so pods that require those are left out.
+    /// One more pod of each workload, once one of them has all the room that the planner finds for it. The planner is
+    /// knowingly stricter than kube-scheduler about spreads and affinity, so pods that require those are left out.
     fn pods_with_no_room_do_not(&mut self, workloads: &[Workload]) {
+        let simple: Vec<_> = workloads.iter().filter(|workload| !order::matters_to(&workload.pod)).collect();
+        let Some(filler) = self.dice.choice(&simple) else { return };
+        let pending = filler.pods(MOST_FILLERS).collect();
+        for placement in provision(&Snapshot { pending, ..self.stage.snapshot() }).placements {
+            let (HostId::Node(node) | HostId::Claim(node)) = &placement.host;
+            for index in 0..placement.pods.len() {
+                self.stage.run_on(node, filler.replica(&format!("{node}-filler-{index}")));
+            }
+        }
+
         let snapshot = self.stage.snapshot();
-        let is_simple = |workload: &&Workload| !order::matters_to(&workload.pod);
         let has_no_room = |workload: &&Workload| {
-            let plan = provision(&Snapshot { pending: workload.pending().take(1).collect(), ..snapshot.clone() });
+            let plan = provision(&Snapshot { pending: workload.pods(1).collect(), ..snapshot.clone() });
             !plan.unplaced.is_empty()
         };
-        let unplaced: Vec<_> = workloads.iter().filter(is_simple).filter(has_no_room).collect();
+        let unplaced: Vec<_> = simple.into_iter().filter(has_no_room).collect();
         let refusals = self.stage.offer(unplaced.iter().map(|workload| workload.replica("extra")).collect());
         self.tally.refused_by_both += refusals.len();
         for workload in unplaced {

@@ -20,7 +20,7 @@ pub struct Workload {
     /// What the API server made of the manifest, and what Tenon made of that.
     pub stored: Value,
     pub pod: Pod,
-    replicas: usize,
+    pub replicas: usize,
 }
 
 impl Workload {
@@ -34,9 +34,9 @@ impl Workload {
         manifest
     }
 
-    pub fn pending(&self) -> impl Iterator<Item = Arc<Pod>> {
+    pub fn pods(&self, count: usize) -> impl Iterator<Item = Arc<Pod>> {
         let named = |name: String| Pod { uid: name.as_str().into(), name: name.into(), ..self.pod.clone() };
-        let names = (0..self.replicas).map(|index| self.replica_name(&index.to_string()));
+        let names = (0..count).map(|index| self.replica_name(&index.to_string()));
         names.map(move |name| Arc::new(Pod { unschedulable: true, ..named(name) }))
     }
 

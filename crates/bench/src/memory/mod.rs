@@ -20,6 +20,8 @@ use crate::{grouped, print_heading};
 
 const CLUSTER_NAME: &str = "large";
 const NODES: usize = 5000;
+/// The heap that one leaves behind is not all of use to the next.
+const LEAST_RELISTINGS: usize = 3;
 /// It only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
@@ -63,9 +65,10 @@ async fn stages(nodes: usize, mut report: impl FnMut(&str) -> Result<()>) -> Res
         }
         report("The first listing")?;
         // A relisting holds a second copy of each object, and a search may come at any moment of it.
-        cluster.relist().await?;
-        while !cluster.has_seen_a_search()? {
+        let mut relistings = 0;
+        while !cluster.has_seen_a_search()? || relistings < LEAST_RELISTINGS {
             cluster.relist().await?;
+            relistings += 1;
         }
         report("Relistings of every kind, during a consolidation search")
     };
