@@ -102,6 +102,7 @@ impl Round<'_> {
                 }
             }
         }
+        stage.await_evictions_by_taint();
         workloads
     }
 

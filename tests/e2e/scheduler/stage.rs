@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tenon_actors::ports::Kind;
 use tenon_api::builtin;
-use tenon_model::{Node, Pod, Requirements};
+use tenon_model::{Effect, Node, Pod, Requirements};
 use tenon_planner::{Host, HostId, Snapshot};
 
 use super::api::Api;
@@ -62,6 +62,15 @@ impl Stage {
     pub fn run_on(&self, node: &str, mut manifest: Value) {
         manifest["spec"]["nodeName"] = json!(node);
         self.api.create(Kind::POD, &manifest);
+    }
+
+    /// With no kubelet, such a pod is terminating from then on: it keeps its room, and no spread counts it.
+    pub fn await_evictions_by_taint(&self) {
+        let is_settled = |host: &Host| {
+            let evicting = || host.taints.iter().filter(|taint| taint.effect == Effect::NoExecute);
+            host.pods.values().all(|pod| pod.deleted_at.is_some() || evicting().all(|taint| pod.needs.tolerates(taint)))
+        };
+        eventually("taints to evict pods", || self.snapshot().hosts.iter().all(is_settled).then_some(()));
     }
 
     pub fn add_daemon_sets(&self, manifests: &[Value]) {
