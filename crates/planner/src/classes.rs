@@ -15,7 +15,6 @@ pub struct Class<'a> {
     pub needs: SharedNeeds,
     /// As the pods have them. Only these bind other pods.
     pub stated: &'a Needs,
-    /// In the order of their names.
     pub pods: Rc<[&'a Pod]>,
     /// The classes of one kind have the same pods, and keep fewer of their preferences at each level.
     pub kind: usize,
@@ -102,7 +101,18 @@ fn kinds<'a>(snapshot: &Snapshot, pods: &[&'a Pod], selectors: &Selectors) -> Ve
     let identity = |pod: &&'a Pod| (&pod.needs.namespace, &pod.name, &pod.uid);
     kinds.iter_mut().for_each(|kind| kind.sort_unstable_by_key(identity));
     kinds.sort_unstable_by_key(|kind| kind.first().map(identity));
-    kinds.into_iter().map(Rc::from).collect()
+    kinds.iter().map(|kind| interleave(kind)).collect()
+}
+
+/// Nodes get runs of a class's pods, so each workload in it is dealt out evenly. Replicas differ in their names' ends.
+fn interleave<'a>(sorted: &[&'a Pod]) -> Rc<[&'a Pod]> {
+    let stem = |pod: &&'a Pod| pod.name.rsplit_once('-').map(|(stem, _)| stem);
+    let workloads = sorted.chunk_by(|a, b| stem(a) == stem(b));
+    let placed =
+        workloads.flat_map(|pods| (0..).zip(pods).map(|(at, pod)| ((f64::from(at) + 0.5) / pods.len() as f64, *pod)));
+    let mut placed: Vec<_> = placed.collect();
+    placed.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+    placed.into_iter().map(|(_, pod)| pod).collect()
 }
 
 fn all_terms(needs: &Needs) -> Vec<Requirements> {

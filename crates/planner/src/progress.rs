@@ -132,6 +132,19 @@ impl<'a> Progress<'a> {
         true
     }
 
+    /// Gives waiting pods the room that planned nodes have to spare.
+    pub fn top_up(&mut self, outlooks: &[Outlook]) {
+        for (class, outlook) in outlooks.iter().enumerate() {
+            for index in 0..if self.waiting[class] > 0 { self.drafts.len() } else { 0 } {
+                let taints = &self.problem.templates[self.drafts[index].template].shelf.pool.taints;
+                let is_willing = !self.problem.classes[class].avoids(taints);
+                while is_willing && self.waiting[class] > 0 && self.try_seat(class, Seat::Draft(index), &outlook.reach)
+                {
+                }
+            }
+        }
+    }
+
     /// Makes the cheapest planned node larger, if it can be, by a share of the CPU and memory that all of them hold.
     pub fn add_spare_room(&mut self, share: f64) {
         let spare = |amount: fn(&Resources) -> i64| {

@@ -59,7 +59,8 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 pub fn settle<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, care: Care) -> Vec<Outlook> {
     loop {
         let (waiting, outlooks) = (progress.pods_waiting(), outlooks(problem, progress));
-        if waiting > 0 {
+        progress.top_up(&outlooks);
+        if progress.pods_waiting() > 0 {
             place(problem, progress, &outlooks, care);
         }
         if progress.pods_waiting() == waiting {

@@ -1,6 +1,6 @@
 //! Removing nodes to save money: first each whose pods fit elsewhere, and then groups that cheaper nodes can replace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use tenon_model::DisruptionReason::Underutilized;
@@ -75,10 +75,14 @@ impl<'a, 'b> Saver<'a, 'b> {
         leads.retain(|lead| self.trial.may_take(&[lead.node], Underutilized));
         leads.sort_by(|a, b| (b.hope / b.node.upset()).total_cmp(&(a.hope / a.node.upset())));
 
-        let mut offers = Vec::new();
-        for group in self.hopeful_groups(&leads) {
-            if self.work < MOST_WORK / 2 && !self.trial.is_spent() {
-                offers.extend(self.offer(group, 0));
+        let (mut offers, mut tried) = (Vec::new(), BTreeSet::new());
+        for members in self.hopeful_groups(&leads) {
+            // A group must beat its members alone, or nodes with nothing to gain would ride along.
+            let alone = members.iter().filter(|at| leads[**at].has_cheaper_twin).map(|at| vec![*at]);
+            for members in alone.chain([members.clone()]) {
+                if self.work < MOST_WORK / 2 && !self.trial.is_spent() && tried.insert(members.clone()) {
+                    offers.extend(self.offer(members.iter().map(|at| leads[*at].node).collect(), 0));
+                }
             }
         }
         self.take_best(offers, MOST_WORK);
@@ -123,7 +127,7 @@ impl<'a, 'b> Saver<'a, 'b> {
     }
 
     /// Roughly the most hopeful first. Chance gives each a turn over several reviews.
-    fn hopeful_groups(&self, leads: &[Lead<'a>]) -> Vec<Group<'a>> {
+    fn hopeful_groups(&self, leads: &[Lead<'a>]) -> Vec<Vec<usize>> {
         let nodes: Vec<_> = leads.iter().map(|lead| lead.node).collect();
         let mut random = Rng::with_seed(self.prospects.seed);
         let weigh = |members: Vec<usize>| {
@@ -131,11 +135,11 @@ impl<'a, 'b> Saver<'a, 'b> {
             let hope = members.iter().map(|at| leads[*at].hope).sum::<f64>() / (group.len() as f64).sqrt();
             let is_worth_a_trial =
                 hope >= 0.0 && (self.are_few || !is_spot(&group)) && self.trial.may_take(&group, Underutilized);
-            is_worth_a_trial.then(|| (hope / (0.02 + random.f64()).sqrt(), group))
+            is_worth_a_trial.then(|| (hope / (0.02 + random.f64()).sqrt(), members))
         };
         let mut weighed: Vec<_> = groups(self.trial.board.problem, &nodes).into_iter().filter_map(weigh).collect();
         weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-        weighed.into_iter().map(|(_, group)| group).collect()
+        weighed.into_iter().map(|(_, members)| members).collect()
     }
 
     fn offer(&mut self, group: Group<'a>, step: usize) -> Option<Offer<'a>> {
@@ -191,7 +195,13 @@ fn rates(problem: &Problem, nodes: &[&Mover]) -> Rates {
     let mut offers = Vec::new();
     for template in &problem.templates {
         let on_sale = &template.usable & &template.shelf.available;
-        let best = template.frontier(on_sale);
+        let mut ordinary = on_sale.clone();
+        ordinary.difference_with(&template.shelf.exotic);
+        let has_devices =
+            |offering: &usize| ordinary.is_clear() || template.room(*offering).extended().next().is_some();
+        let exotic = template.frontier(&on_sale & &template.shelf.exotic);
+        let best: Vec<_> =
+            exotic.iter().copied().filter(has_devices).chain(template.frontier(ordinary.clone()).to_vec()).collect();
         offers.extend(best.iter().map(|offering| (template.room(*offering), template.price(*offering).0 as f64)));
     }
     Rates::new(&demand, 0, &offers)

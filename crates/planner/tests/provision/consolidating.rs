@@ -63,13 +63,13 @@ fn moves_of_one_review_share_neither_room_nor_a_budget_slot() {
     let nodes: [(&str, f64, &[i64]); 4] =
         [("a", 0.004, &[2000]), ("b", 0.003, &[2000]), ("c", 0.002, &[2000]), ("d", 0.001, &[2000])];
     let Review { moves, .. } = review(prospects(World::open(), &nodes));
-    let touched: BTreeSet<_> =
-        moves.iter().flat_map(|found| [&found.hosts[0], &found.plan.placements[0].host]).collect();
-    assert_eq!((moves.len(), touched.len()), (2, 4));
+    let destinations = moves.iter().flat_map(|found| &found.plan.placements).map(|placed| &placed.host);
+    let touched: BTreeSet<_> = moves.iter().flat_map(|found| &found.hosts).chain(destinations).collect();
+    assert_eq!((moves.iter().flat_map(names).count(), touched.len()), (2, 4));
 
     let mut one_slot = prospects(World::open(), &nodes);
     one_slot.slots.values_mut().for_each(|slots| *slots = 1);
-    assert_eq!(review(one_slot).moves.len(), 1);
+    assert_eq!(review(one_slot).moves.iter().flat_map(names).count(), 1);
 }
 
 #[test]
