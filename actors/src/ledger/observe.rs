@@ -164,7 +164,10 @@ impl Ledger {
         let needs_room = new.is_some_and(|pod| self.needs_room(pod));
         self.term.news.provisioner.new_pods |= needs_room && !needed_room;
         if let Some(old) = old.filter(|old| !needs_room || new.is_some_and(|new| new.node != old.node)) {
-            let bound_to = new.and_then(|pod| self.nodes.get(pod.node.as_ref()?)).map(|node| self.host_of(node));
+            let bound_to = new
+                .filter(|_| old.node.is_none())
+                .and_then(|pod| self.nodes.get(pod.node.as_ref()?))
+                .map(|node| self.host_of(node));
             self.term.nominations.forget(&old.uid, bound_to.as_ref());
             self.term.letdowns.forget(&old.uid);
         }

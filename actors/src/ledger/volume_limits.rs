@@ -95,7 +95,7 @@ impl Ledger {
     }
 
     pub(super) fn volume_limits_changed(&mut self, Diff { key, old, new }: Diff<VolumeLimits>, now: Timestamp) {
-        let Some(limits) = new.filter(|new| old.is_none_or(|old| old != *new)) else { return };
+        let Some(limits) = new.filter(|new| old.as_ref() != Some(new)) else { return };
         for resource in limits.0.keys() {
             if self.volumes.note_limited(resource) {
                 self.correct_volume_limits();
@@ -103,7 +103,9 @@ impl Ledger {
         }
         self.stir();
         let Some(node) = self.nodes.get(&key).cloned() else { return };
-        self.note_first_report(&node, now);
+        if old.is_none_or(|old| limits.0.keys().any(|driver| !old.0.contains_key(driver))) {
+            self.note_first_report(&node, now);
+        }
 
         // Pods that were promised slots which the node turns out not to have need not wait for kube-scheduler.
         let (host, taken) = (self.host_of(&node), self.volumes.slots_taken(&key));

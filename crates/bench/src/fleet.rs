@@ -159,7 +159,6 @@ fn candidate(fleet: &Snapshot, host: &Host) -> Option<Candidate> {
     let offering =
         supply.catalog.offering(label(keys::INSTANCE_TYPE)?, label(keys::ZONE)?, label(keys::CAPACITY_TYPE)?)?;
     let kind = supply.catalog.type_of(offering);
-    let (instance_type, capacity_type, price) = (kind.name.clone(), offering.capacity_type, offering.price);
     Some(Candidate {
         host: host.id.clone(),
         pool: supply.pool.clone(),
@@ -167,7 +166,7 @@ fn candidate(fleet: &Snapshot, host: &Host) -> Option<Candidate> {
         recently_moved: 0,
         footprint: footprint(&kind.capacity),
         drifted_since: None,
-        purchase: Some(Purchase { instance_type, capacity_type, price }),
+        purchase: Some(Purchase { capacity_type: offering.capacity_type, price: offering.price }),
     })
 }
 

@@ -77,7 +77,7 @@ fn cells(problem: &Problem, index: usize, ties: &Ties, launchable: &[OfferingSet
             let best = (standing, template.price(cheapest));
             let cell = cells.entry(position.clone()).or_insert(Cell { position, offers: Offers::new(), best });
             cell.best = cell.best.min(best);
-            cell.offers.insert(*id, Rc::new(set));
+            cell.offers.insert(*id, if set == **suited { suited.clone() } else { Rc::new(set) });
         }
     }
     cells.into_values().collect()

@@ -54,11 +54,12 @@ fn claim(problem: &Problem, draft: &Draft, usage: &Usage, markup: Option<f64>) -
     if !shelf.exotic.contains(draft.offering) {
         good.difference_with(&shelf.exotic);
     }
-    if let Some(markup) = markup {
-        let planned = &catalog.offerings()[draft.offering];
-        let is_affordable = |other: &Offering| other.price.0 as f64 <= planned.price.0 as f64 * markup.max(1.0);
-        good &= catalog.select(|other| other.capacity_type == planned.capacity_type && is_affordable(other));
-    }
+    let planned = &catalog.offerings()[draft.offering];
+    let ceiling = planned.price.0 as f64 * markup.unwrap_or(f64::MAX).clamp(1.0, DEAREST_ALTERNATIVE);
+    good &= catalog.select(|other| match other.capacity_type == planned.capacity_type {
+        true => other.price.0 as f64 <= ceiling,
+        false => markup.is_none(),
+    });
     let (admitted, reserved) = alternatives(template, draft.offering, &good, usage);
 
     let late = &problem.snapshot.late_items;

@@ -1,30 +1,25 @@
-//! Preferences are planned as requirements, and given up one at a time for the pods that then get no node.
+//! Preferences are planned as requirements, and given up for the pods that then get no node.
 
 use tenon_model::{Needs, Preference, Requirements, SharedNeeds};
 
-/// Each level is a class of its own. A pod with more gives up its first few preferences together.
-const MOST_LEVELS: usize = 16;
+/// Each subset is a class of its own. A pod with more gives up its first few preferences together.
+const MOST_CHOICES: usize = 5;
 
-/// What to plan a pod as, from all that it wishes down to what it requires.
+/// What to plan a pod as, from all that it wishes down to what it requires. One preference outweighs all those before
+/// it, and none is given up because another cannot be met.
 pub fn levels(needs: &SharedNeeds) -> Vec<SharedNeeds> {
-    let all = &needs.preferences[..];
-    let is_node = |preference: &Preference| matches!(preference, Preference::Node(_));
-    let mut levels = Vec::new();
-    for first in (0..all.len()).filter(|first| *first == 0 || first + MOST_LEVELS / 2 >= all.len()) {
-        let kept = &all[first..];
-        levels.push(harden(needs, kept));
-        // Node terms often rank choices that exclude each other, so the lighter ones get a turn after the heaviest.
-        if let [last, rest @ ..] = kept
-            && is_node(last)
-            && !rest.iter().any(is_node)
-        {
-            let lighter = all[..first].iter().rev().filter(|other| is_node(other));
-            levels.extend(lighter.map(|other| harden(needs, [other].into_iter().chain(rest))));
-        }
-    }
-    levels.truncate(MOST_LEVELS - 1);
-    levels.push(needs.clone());
-    levels
+    let all = &needs.preferences;
+    let together = all.len().saturating_sub(MOST_CHOICES);
+    let kept = |subset: usize| {
+        all.iter()
+            .enumerate()
+            .filter(move |(at, _)| subset >> at.saturating_sub(together) & 1 == 1)
+            .map(|(_, kept)| kept)
+    };
+    let is_possible = |term: &Requirements| term.iter().all(|(_, values)| !values.is_empty());
+    let hardened = (1..1 << (all.len() - together)).rev().map(|subset| harden(needs, kept(subset)));
+    let possible = hardened.filter(|level| level.volume_terms.is_empty() || level.volume_terms.iter().any(is_possible));
+    possible.chain([needs.clone()]).collect()
 }
 
 fn harden<'a>(needs: &Needs, kept: impl IntoIterator<Item = &'a Preference>) -> SharedNeeds {

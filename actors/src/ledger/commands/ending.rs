@@ -145,7 +145,7 @@ impl Ledger {
             }
         }
         // The successors of evicted pods may not have been bound yet.
-        if command.has_begun() && self.term.commands.procession.awaits_any() {
+        if command.has_begun() && (self.term.commands.procession.awaits_any() || !command.routes.is_empty()) {
             command.destinations.iter().for_each(|host| self.term.nominations.linger(host.clone()));
             self.term.commands.procession.kept.extend(command.destinations.iter().cloned());
         }

@@ -10,13 +10,16 @@ use tenon_model::{Pod, SharedNeeds, Taint, Uid, after};
 use tenon_planner::{HostId, eviction_tier};
 
 use super::{Command, Commands};
+use crate::command_record::Phase;
 use crate::ledger::Ledger;
 
 /// The longest that one tier holds up the next. Not every pod has a successor, or may be evicted yet.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Enough for a pod of every tier that a node can hold.
+const ALL_TURNS: Duration = Duration::from_secs(120);
 /// A pod like an evicted one that is bound within this time is taken to be its successor.
 const SUCCEEDED_WITHIN: Duration = Duration::from_secs(120);
-const RECENT: Duration = Duration::from_secs(15 * 60);
+const RECENT: Duration = Duration::from_secs(12 * 60 * 60);
 
 #[derive(Default)]
 pub(super) struct Procession {
@@ -39,7 +42,7 @@ impl Procession {
         !self.awaited.is_empty()
     }
 
-    pub fn was_just_moved(&self, pod: &Pod, now: Timestamp) -> bool {
+    pub fn was_moved_lately(&self, pod: &Pod, now: Timestamp) -> bool {
         self.moved.get(&pod.uid).is_some_and(|since| now < after(*since, RECENT))
     }
 
@@ -65,8 +68,9 @@ fn tier(pod: &Pod) -> u32 {
 }
 
 impl Command {
+    /// By the size that it had when it was routed, like the turns themselves. A pod can be resized.
     pub(super) fn is_in_turn(&self, pod: &Pod) -> bool {
-        !self.routes.contains_key(&pod.uid) || self.turn.is_none_or(|turn| tier(pod) >= turn.tier)
+        self.routes.get(&pod.uid).zip(self.turn).is_none_or(|((_, routed), turn)| tier(routed) >= turn.tier)
     }
 
     /// Goes on to its next tier once `highest` is no higher. If it has nothing to evict meanwhile, says until when it
@@ -87,7 +91,11 @@ impl Command {
 impl Commands {
     /// Of the pods that are still to be evicted, or whose successors are expected.
     pub(super) fn highest_tier(&self, now: Timestamp) -> u32 {
-        let unhindered = self.open.values().filter(|command| !command.was_refused);
+        let is_about_to_evict = |command: &&Command| match command.record.phase {
+            Phase::Fenced => command.fenced_at.is_none_or(|since| now < after(since, PATIENCE)),
+            _ => !command.was_refused,
+        };
+        let unhindered = self.open.values().filter(is_about_to_evict);
         let to_evict = unhindered.flat_map(|command| command.routes.values()).map(|(_, pod)| tier(pod));
         to_evict.chain(self.procession.expected(now).map(|(needs, _)| eviction_tier(needs))).max().unwrap_or(0)
     }
@@ -104,6 +112,13 @@ impl Commands {
 }
 
 impl Ledger {
+    /// Whether waiting for turns could cost a pod part of its grace period, before a node's deadline.
+    pub(super) fn is_in_a_hurry(&self, command: &Command) -> bool {
+        let periods = command.claims.iter().filter_map(|claim| self.claims.get(claim)?.termination_grace_period);
+        let grace = || command.routes.values().map(|(_, pod)| pod.grace_seconds).max().unwrap_or(0);
+        periods.min().is_some_and(|period| period < ALL_TURNS + Duration::from_secs(grace().into()))
+    }
+
     pub(in crate::ledger) fn note_binding(&mut self, pod: &Pod, now: Timestamp) {
         let procession = &mut self.term.commands.procession;
         let Some((count, _)) = procession.awaited.get_mut(&pod.needs) else { return };

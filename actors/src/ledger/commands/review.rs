@@ -208,8 +208,11 @@ impl Ledger {
             command.record.replacements.clone().iter().for_each(|name| self.release_order(name, now));
             self.term.commands.open.get_mut(id)?.fenced_at = Some(now);
         }
+        let is_in_a_hurry = self.is_in_a_hurry(self.term.commands.open.get(id)?);
         let command = self.term.commands.open.get_mut(id)?;
-        if command.record.phase == Phase::Draining
+        if is_in_a_hurry {
+            command.turn = None;
+        } else if command.record.phase == Phase::Draining
             && command.next_round.is_some()
             && let Some(limit) = command.take_turn(highest_tier, now)
         {

@@ -180,7 +180,7 @@ impl Ledger {
             pods: pods.collect::<Result<_, _>>()?,
             recently_moved: self
                 .pods_on(member)
-                .filter(|pod| self.term.commands.procession.was_just_moved(pod, now))
+                .filter(|pod| self.term.commands.procession.was_moved_lately(pod, now))
                 .count(),
             footprint: self.footprint(member),
             drifted_since,
@@ -193,12 +193,8 @@ impl Ledger {
         let claim = member.claim?;
         let (_, catalog) = self.term.catalogs.get(&claim.class)?;
         let label = |key| claim.labels.get(key);
-        let instance_type = label(keys::INSTANCE_TYPE)?;
-        let offering = catalog.offering(instance_type, label(keys::ZONE)?, label(keys::CAPACITY_TYPE)?)?;
-        Some(Purchase {
-            instance_type: instance_type.clone(),
-            capacity_type: offering.capacity_type,
-            price: offering.price,
-        })
+        let offering =
+            catalog.offering(label(keys::INSTANCE_TYPE)?, label(keys::ZONE)?, label(keys::CAPACITY_TYPE)?)?;
+        Some(Purchase { capacity_type: offering.capacity_type, price: offering.price })
     }
 }

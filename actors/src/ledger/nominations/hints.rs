@@ -18,6 +18,12 @@ pub(in crate::ledger) fn takes_hint(pod: &Pod) -> bool {
     pod.needs.spread.iter().all(|rule| rule.topology_key == keys::HOSTNAME)
 }
 
+/// kube-scheduler does not write what is there already, so on a pod with a volume a hint may stand for its notice of a
+/// slow binding, which keeps the node.
+fn is_only_a_hint(pod: &Pod) -> bool {
+    pod.is_hinted && pod.volume_claims.is_empty()
+}
+
 /// The writes that have been handed out for one nomination.
 #[derive(Default)]
 pub(super) struct Writes {
@@ -29,7 +35,7 @@ pub(super) struct Writes {
 impl Nominee {
     /// `pod` is as it stands now. What someone else has written there is left alone.
     pub(super) fn lacks_hint(&self, pod: &Pod, node: &Symbol) -> bool {
-        pod.heading_to.as_ref().is_none_or(|other| pod.is_hinted && other != node)
+        pod.heading_to.as_ref().is_none_or(|other| is_only_a_hint(pod) && other != node)
             && self.writes.count < MOST_WRITES
             && self.writes.at != Some(pod.version)
             && takes_hint(pod)
@@ -73,10 +79,8 @@ impl Ledger {
     }
 
     fn has_stale_hint(&self, pod: &Pod) -> bool {
-        let Some(hinted) = pod.heading_to.as_ref().filter(|_| pod.is_hinted) else { return false };
+        let Some(hinted) = pod.heading_to.as_ref().filter(|_| is_only_a_hint(pod)) else { return false };
         let planned = self.term.nominations.host_of.get(&pod.uid).and_then(|host| self.member(host)?.node);
-        // kube-scheduler does not write what is there already, so a hint may stand for its notice of a slow binding.
         planned.is_none_or(|node| node.meta.name != *hinted)
-            && self.volumes.selected_nodes(pod).all(|selected| selected != hinted)
     }
 }

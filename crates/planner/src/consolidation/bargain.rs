@@ -10,8 +10,8 @@ use crate::{PlannedClaim, Supply};
 
 /// Of the price of the nodes that go.
 const LEAST_SHARE: f64 = 0.05;
-/// And this much more for a node whose pods have all just been moved.
-const SHARE_FOR_MOVING_AGAIN: f64 = 0.15;
+/// And this much more for a node whose pods have all been moved lately.
+const SHARE_FOR_MOVING_AGAIN: f64 = 0.25;
 /// The Balanced policy's least share of a pool's price saved, for each share of its disruption cost.
 const LEAST_BALANCE: f64 = 0.5;
 

@@ -14,14 +14,15 @@ const THOROUGH_MOVES: usize = 8;
 pub fn replace<'a>(trial: &mut Trial<'a>, movers: &'a [Mover<'a>], destinations: [&[usize]; 2], review: &mut Review) {
     let mut drifted: Vec<_> = movers.iter().filter(|node| node.candidate.drifted_since.is_some()).collect();
     drifted.sort_by_key(|node| (!node.pods.is_empty(), node.candidate.drifted_since));
+    let destinations = &destinations[..if destinations[0] == destinations[1] { 1 } else { 2 }];
     for node in drifted {
-        if !review.moves.is_empty() && trial.is_spent() {
+        if trial.is_spent() {
             break;
         }
         if !trial.may_take(&[node], Drifted) {
             continue;
         }
-        let care = if review.moves.len() < THOROUGH_MOVES { Care::THOROUGH } else { Care::QUICK };
+        let care = if review.moves.len() + review.kept.len() < THOROUGH_MOVES { Care::THOROUGH } else { Care::QUICK };
         let mut parties = vec![node.wishing.clone(), node.pods.clone(), node.requiring(trial.board)];
         parties.dedup_by(|a, b| a.iter().map(|(class, _)| class).eq(b.iter().map(|(class, _)| class)));
         let mut outcome = Err(String::new());
@@ -46,17 +47,18 @@ fn rehome<'a>(
     berths: &[usize],
     care: Care,
 ) -> Result<Sketch<'a>, String> {
-    let mut tightest = None;
-    for slack in Slack::STEPS {
+    let sketch = |trial: &mut Trial<'a>, slack| {
         let sketch = trial.spill(vec![node], pods.clone(), berths, slack);
-        let outcome = trial.launch(sketch, slack, care);
-        if outcome.as_ref().is_ok_and(|sketch| trial.would_schedule(sketch)) {
-            return outcome;
-        }
-        tightest = match tightest {
-            Some(Err(_)) if outcome.is_ok() => Some(outcome),
-            earlier => earlier.or(Some(outcome)),
-        };
+        trial.launch(sketch, slack, care)
+    };
+    // Pods that must be together can be parted by the room that old nodes have.
+    let tightest =
+        sketch(trial, Slack::STEPS[0]).or_else(|cause| sketch(trial, Slack::STEPS[Slack::ALL_NEW]).or(Err(cause)))?;
+    if trial.would_schedule(&tightest) {
+        return Ok(tightest);
     }
-    tightest.unwrap_or_else(|| Err(String::new()))
+    let looser = Slack::STEPS[1..]
+        .iter()
+        .find_map(|slack| sketch(trial, *slack).ok().filter(|found| trial.would_schedule(found)));
+    Ok(looser.unwrap_or(tightest))
 }

@@ -35,7 +35,7 @@ pub struct Candidate {
     pub pool: Arc<Pool>,
     /// Those that will want another node.
     pub pods: Vec<Arc<Pod>>,
-    /// How many of those have just been moved here.
+    /// How many of those have been moved here lately.
     pub recently_moved: usize,
     /// What it counts against its pool's limits.
     pub footprint: Resources,
@@ -46,7 +46,6 @@ pub struct Candidate {
 
 #[derive(Clone, Debug)]
 pub struct Purchase {
-    pub instance_type: Symbol,
     pub capacity_type: CapacityType,
     pub price: Price,
 }

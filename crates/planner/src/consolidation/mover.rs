@@ -8,7 +8,7 @@ use tenon_model::{Pod, Price};
 use super::board::Board;
 use super::{Candidate, disruption_cost, eviction_tier};
 
-/// A pod that was moved a moment ago counts as this many more.
+/// A pod that was moved lately counts as this many more.
 const SECOND_EVICTION: f64 = 2.0;
 
 /// Pods, each with the class that it is planned as.

@@ -30,6 +30,12 @@ pub struct Convoy {
     pub launches: Vec<(usize, usize)>,
 }
 
+impl Convoy {
+    pub fn replays(&self) -> usize {
+        (PODS_REPLAYED / self.pods.len().max(1)).clamp(1, MOST_REPLAYS)
+    }
+}
+
 pub struct Replay<'a> {
     pub board: &'a Board<'a>,
     /// Before any of the pods has moved.
@@ -42,8 +48,7 @@ pub struct Replay<'a> {
 impl Replay<'_> {
     /// Adds to `work` about one for each node that it looks at.
     pub fn ends_well(&self, work: &mut usize) -> bool {
-        let replays = (PODS_REPLAYED / self.convoy.pods.len().max(1)).clamp(1, MOST_REPLAYS);
-        (0..replays).all(|seed| self.play(&mut Rng::with_seed(seed as u64), work))
+        (0..self.convoy.replays()).all(|seed| self.play(&mut Rng::with_seed(seed as u64), work))
     }
 
     fn play(&self, random: &mut Rng, work: &mut usize) -> bool {

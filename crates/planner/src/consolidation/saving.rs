@@ -11,6 +11,7 @@ use super::groups::groups;
 use super::mover::{Mover, Party};
 use super::trial::{Group, Sketch, Slack, Trial, requests};
 use super::{Prospects, Review};
+use crate::classes::Role;
 use crate::packing::{Care, Rates};
 use crate::problem::Problem;
 
@@ -19,7 +20,10 @@ const MOST_WORK: usize = 8000;
 const TRIAL_WORK: usize = 20;
 /// With no more candidates than this, a deletion too must beat the other offers, and each is packed with more care.
 const FEW_NODES: usize = 10;
+/// From this many on, there may be a deletion in every round, so replacements do not wait for a round with none.
+const MANY_NODES: usize = 200;
 const UNSCHEDULABLE: &str = "kube-scheduler might leave one of its pods without a node";
+const UNTRIED: &str = "a cheaper node may hold its pods, and is left for a later round";
 const SPOT_TO_SPOT: &str = "a spot node is not replaced by another spot node";
 
 pub struct Saver<'a, 'b> {
@@ -38,7 +42,8 @@ struct Lead<'a> {
     node: &'a Mover<'a>,
     /// The most that replacing it could save beyond its threshold.
     hope: f64,
-    has_cheaper_twin: bool,
+    /// It seems to have a cheaper twin, or to need none.
+    saves_alone: bool,
 }
 
 struct Offer<'a> {
@@ -70,15 +75,19 @@ impl<'a, 'b> Saver<'a, 'b> {
 
     /// `ranked` has first the nodes that save most for the disruption that they cause.
     pub fn run(mut self, ranked: &[&'a Mover<'a>]) {
-        let rates = rates(self.trial.board.problem, ranked);
+        let (rates, earlier) = (rates(self.trial.board.problem, ranked), self.review.moves.len());
         let mut leads: Vec<Lead> = ranked.iter().filter_map(|node| self.examine(node, &rates)).collect();
         leads.retain(|lead| self.trial.may_take(&[lead.node], Underutilized));
+        // The pods of deleted nodes would rush to a replacement, and take the room of those that it was launched for.
+        if self.review.moves.len() > earlier && ranked.len() < MANY_NODES {
+            return;
+        }
         leads.sort_by(|a, b| (b.hope / b.node.upset()).total_cmp(&(a.hope / a.node.upset())));
 
         let (mut offers, mut tried) = (Vec::new(), BTreeSet::new());
         for members in self.hopeful_groups(&leads) {
             // A group must beat its members alone, or nodes with nothing to gain would ride along.
-            let alone = members.iter().filter(|at| leads[**at].has_cheaper_twin).map(|at| vec![*at]);
+            let alone = members.iter().filter(|at| leads[**at].saves_alone).map(|at| vec![*at]);
             for members in alone.chain([members.clone()]) {
                 if self.work < MOST_WORK / 2 && !self.trial.is_spent() && tried.insert(members.clone()) {
                     offers.extend(self.offer(members.iter().map(|at| leads[*at].node).collect(), 0));
@@ -86,8 +95,11 @@ impl<'a, 'b> Saver<'a, 'b> {
             }
         }
         self.take_best(offers, MOST_WORK);
-        // These are all but sure to save, so the budget's slots bound them.
-        for lead in leads.iter().filter(|lead| lead.has_cheaper_twin) {
+        // Most of these do save, so the budget's slots bound them. Chance keeps the others from always coming first.
+        let mut random = Rng::with_seed(self.prospects.seed);
+        let mut singles: Vec<_> = leads.iter().filter(|lead| lead.saves_alone).collect();
+        random.shuffle(&mut singles);
+        for lead in singles {
             if self.trial.may_take(&[lead.node], Underutilized) && self.work < 2 * MOST_WORK && !self.trial.is_spent() {
                 let offer = self.offer(vec![lead.node], 0);
                 self.take_best(offer.into_iter().collect(), 2 * MOST_WORK);
@@ -116,14 +128,14 @@ impl<'a, 'b> Saver<'a, 'b> {
             }
             Ok(_) if is_deletion => UNSCHEDULABLE.to_owned(),
             Err(cause) if is_deletion => cause,
-            _ if is_spot(&[node]) => SPOT_TO_SPOT.to_owned(),
+            _ if has_spot(&[node]) => SPOT_TO_SPOT.to_owned(),
             _ => format!("no cheaper node would hold its pods and save {}", threshold.saving),
         };
-        self.causes.insert(node.berth, (node, cause));
         let hope = ceiling.0 as f64 - least_price.0 as f64;
-        let may_be_replaced = hope >= 0.0 && !is_deletion && !is_spot(&[node]);
+        let may_be_replaced = hope >= 0.0 && !is_deletion && !has_spot(&[node]);
         let has_cheaper_twin = may_be_replaced && one_node_holds(self.trial.board.problem, &sketch.left, ceiling);
-        Some(Lead { node, hope, has_cheaper_twin })
+        self.causes.insert(node.berth, (node, if has_cheaper_twin { UNTRIED.to_owned() } else { cause }));
+        Some(Lead { node, hope, saves_alone: has_cheaper_twin || (is_deletion && hope >= 0.0) })
     }
 
     /// Roughly the most hopeful first. Chance gives each a turn over several reviews.
@@ -134,7 +146,7 @@ impl<'a, 'b> Saver<'a, 'b> {
             let group: Group = members.iter().map(|at| nodes[*at]).collect();
             let hope = members.iter().map(|at| leads[*at].hope).sum::<f64>() / (group.len() as f64).sqrt();
             let is_worth_a_trial =
-                hope >= 0.0 && (self.are_few || !is_spot(&group)) && self.trial.may_take(&group, Underutilized);
+                hope >= 0.0 && (self.are_few || !has_spot(&group)) && self.trial.may_take(&group, Underutilized);
             is_worth_a_trial.then(|| (hope / (0.02 + random.f64()).sqrt(), members))
         };
         let mut weighed: Vec<_> = groups(self.trial.board.problem, &nodes).into_iter().filter_map(weigh).collect();
@@ -148,9 +160,11 @@ impl<'a, 'b> Saver<'a, 'b> {
         let (removed, alone) =
             (group.iter().map(|node| node.price()).sum(), group.first().filter(|_| group.len() == 1).copied());
         let pods: Party = group.iter().flat_map(|node| node.pods.iter().copied()).collect();
+        let is_tied = |(class, _): &(usize, _)| self.trial.board.problem.classes[*class].role != Role::Independent;
+        let tied = pods.iter().any(is_tied).then(|| group.clone());
         self.work += TRIAL_WORK + pods.len();
         let sketch = self.trial.spill(group, pods, self.destinations, slack);
-        if !sketch.left.is_empty() && is_spot(&sketch.group) {
+        if !sketch.left.is_empty() && has_spot(&sketch.group) {
             return None;
         }
         let outcome =
@@ -162,7 +176,8 @@ impl<'a, 'b> Saver<'a, 'b> {
             let cause = outcome.as_ref().err().map_or(UNSCHEDULABLE, String::as_str);
             self.causes.insert(node.berth, (node, cause.to_owned()));
         }
-        outcome.ok()
+        // Pods that must be together can be parted by the room that old nodes have.
+        outcome.ok().or_else(|| self.offer(tied.filter(|_| step < Slack::ALL_NEW)?, Slack::ALL_NEW))
     }
 
     /// An offer that kube-scheduler might spoil is made again with more slack, and so is one from before the last move.
@@ -183,9 +198,9 @@ impl<'a, 'b> Saver<'a, 'b> {
     }
 }
 
-fn is_spot(group: &[&Mover]) -> bool {
+fn has_spot(group: &[&Mover]) -> bool {
     let mut purchases = group.iter().filter_map(|node| node.candidate.purchase.as_ref());
-    purchases.all(|purchase| purchase.capacity_type == CapacityType::Spot)
+    purchases.any(|purchase| purchase.capacity_type == CapacityType::Spot)
 }
 
 /// Over every offering that the pods could be given, so that their worth is the least that new nodes could cost.
@@ -204,6 +219,8 @@ fn rates(problem: &Problem, nodes: &[&Mover]) -> Rates {
             exotic.iter().copied().filter(has_devices).chain(template.frontier(ordinary.clone()).to_vec()).collect();
         offers.extend(best.iter().map(|offering| (template.room(*offering), template.price(*offering).0 as f64)));
     }
+    offers.sort_by(|a, b| a.0.cmp(b.0).then(a.1.total_cmp(&b.1)));
+    offers.dedup_by_key(|(room, _)| *room);
     Rates::new(&demand, 0, &offers)
 }
 

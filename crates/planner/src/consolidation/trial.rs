@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tenon_model::{DisruptionReason, Pod, Price, Resources, Symbol};
+use tenon_model::{DisruptionReason, Pod, Price, Resources, Symbol, keys};
 
 use super::board::{Board, Seating};
 use super::mover::{Mover, Party, in_turn};
@@ -33,6 +33,8 @@ pub struct Slack {
 }
 
 impl Slack {
+    /// Into [`Self::STEPS`]: the first that sends no pod to an old node.
+    pub const ALL_NEW: usize = 4;
     /// Tightest first.
     pub const STEPS: [Self; 8] = [
         Self { held_back: 0.0, spare: 0.0 },
@@ -71,6 +73,7 @@ pub struct Trial<'a> {
     convoy: Convoy,
     start: Seating<'a>,
     replay_work: usize,
+    has_moves: bool,
 }
 
 impl<'a> Trial<'a> {
@@ -87,6 +90,7 @@ impl<'a> Trial<'a> {
             engaged: vec![false; problem.berths.len()],
             convoy: Convoy::default(),
             replay_work: 0,
+            has_moves: false,
         }
     }
 
@@ -99,8 +103,9 @@ impl<'a> Trial<'a> {
         })
     }
 
+    /// A review that has found nothing goes on, or the same nodes would be left out every time.
     pub fn is_spent(&self) -> bool {
-        self.replay_work > MOST_REPLAY_WORK || self.board.problem.snapshot.effort.is_spent()
+        self.has_moves && (self.replay_work > MOST_REPLAY_WORK || self.board.problem.snapshot.effort.is_spent())
     }
 
     /// Gives each pod the first of `destinations` that has room for it.
@@ -164,11 +169,32 @@ impl<'a> Trial<'a> {
             let reason = explain(problem, &progress, *class, &outlooks[*class]);
             return Err(format!("the pod {} would get no node: {reason}", pod.path()));
         }
+        if let Some(pool) = self.pool_to_wait_for(&sketch.group, &progress.drafts) {
+            return Err(format!(
+                "other nodes that are being replaced hold part of the limits of its NodePool {pool:?}"
+            ));
+        }
         if slack.spare > 0.0 {
             progress.add_spare_room(slack.spare);
         }
         (sketch.drafts, sketch.census, sketch.usage) = (progress.drafts, progress.census, progress.usage);
         Ok(sketch)
+    }
+
+    /// A node and its replacement both count against a limit for a while. That must not push pods to a lighter pool.
+    fn pool_to_wait_for(&self, group: &Group<'a>, drafts: &[Draft]) -> Option<&'a Symbol> {
+        let problem = self.board.problem;
+        let lightest = drafts.iter().map(|draft| problem.templates[draft.template].shelf.pool.weight).min()?;
+        let is_losing_nodes = |pool: &&Symbol| {
+            let mut leaving =
+                problem.berths.iter().zip(&self.leaving).filter(|(berth, now)| berth.host.leaving || **now);
+            leaving.any(|(berth, _)| berth.host.labels.get(keys::NODE_POOL) == Some(pool))
+        };
+        let pools = group.iter().map(|node| &node.candidate.pool);
+        pools
+            .filter(|pool| pool.weight > lightest && !pool.limits.0.is_empty())
+            .map(|pool| &pool.meta.name)
+            .find(is_losing_nodes)
     }
 
     /// Of its new nodes, as planned.
@@ -178,11 +204,15 @@ impl<'a> Trial<'a> {
 
     /// Whether kube-scheduler would find room for its pods, and for those of the moves before it.
     pub fn would_schedule(&mut self, sketch: &Sketch) -> bool {
-        let (mut convoy, mut leaving) = (self.convoy.clone(), self.leaving.clone());
-        join(&mut convoy, sketch);
+        let (mut alone, mut together, mut leaving) = (Convoy::default(), self.convoy.clone(), self.leaving.clone());
+        join(&mut alone, sketch);
+        join(&mut together, sketch);
         sketch.group.iter().for_each(|node| leaving[node.berth] = true);
-        Replay { board: self.board, start: &self.start, leaving: &leaving, convoy: &convoy }
-            .ends_well(&mut self.replay_work)
+        let mut ends_well = |start, convoy| {
+            Replay { board: self.board, start, leaving: &leaving, convoy }.ends_well(&mut self.replay_work)
+        };
+        // A long convoy is played too few times to show the risk of one small move.
+        (together.replays() == alone.replays() || ends_well(&self.seating, &alone)) && ends_well(&self.start, &together)
     }
 
     /// From here on, replays take the moves so far to have gone as planned.
@@ -214,7 +244,7 @@ impl<'a> Trial<'a> {
         }
         let placement = |(berth, pods): (usize, _)| Placement { host: problem.berths[berth].host.id.clone(), pods };
         plan.placements = by_berth.into_iter().map(placement).collect();
-        self.seating.census = census;
+        (self.seating.census, self.has_moves) = (census, true);
         for node in &group {
             (self.leaving[node.berth], self.engaged[node.berth]) = (true, true);
             let of_pool = self.slots.iter_mut().filter(|((pool, _), _)| *pool == node.candidate.pool.meta.name);
@@ -243,7 +273,8 @@ fn held_back(pods: &Party, share: f64) -> usize {
     }
     let (all, mut so_far) = (requests(pods), Resources::default());
     let is_short = |(_, pod): &&(usize, &Pod)| {
-        let short = (so_far.cpu as f64) < all.cpu as f64 * share && (so_far.memory as f64) < all.memory as f64 * share;
+        let part = |some: i64, all: i64| some as f64 / all.max(1) as f64;
+        let short = part(so_far.cpu, all.cpu).max(part(so_far.memory, all.memory)) < share;
         so_far += &pod.needs.requests;
         short
     };

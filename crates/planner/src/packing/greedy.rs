@@ -27,6 +27,8 @@ pub struct Builder<'a> {
     guide: Cow<'a, Guide>,
     /// For a search: how far to misjudge each node, as a share of its merit.
     whim: Option<(&'a mut Rng, f64)>,
+    /// It spares the limits, rather than money.
+    is_frugal: bool,
 }
 
 /// A bin, with the most that its merit could be.
@@ -41,11 +43,15 @@ struct Prospect {
 
 impl<'a> Builder<'a> {
     pub fn first(yard: &'a Yard, guide: &'a Guide) -> Self {
-        Self { yard, guide: Cow::Borrowed(guide), whim: None }
+        Self { yard, guide: Cow::Borrowed(guide), whim: None, is_frugal: false }
+    }
+
+    pub fn frugal(yard: &'a Yard, guide: &'a Guide) -> Self {
+        Self { is_frugal: true, ..Self::first(yard, guide) }
     }
 
     pub fn whimsical(yard: &'a Yard, guide: &'a Guide, random: &'a mut Rng, whim: f64) -> Self {
-        Self { yard, guide: Cow::Borrowed(guide), whim: Some((random, whim)) }
+        Self { whim: Some((random, whim)), ..Self::first(yard, guide) }
     }
 
     /// Leaves out the pods that the limits leave no node for.
@@ -116,13 +122,15 @@ impl<'a> Builder<'a> {
         // How well it meets what comes before price, and then its merit.
         let mut best: Option<((f64, f64), Node)> = None;
         for prospect in prospects {
-            if !must_try_all && best.as_ref().is_some_and(|((_, merit), _)| prospect.hope <= merit * NEAR_TIE) {
+            let is_beaten =
+                |((duty, merit), _): &((f64, f64), Node)| *duty >= needed && prospect.hope <= merit * NEAR_TIE;
+            if !seed.founds_node && best.as_ref().is_some_and(is_beaten) {
                 break;
             }
             let Some(node) = yard.fill(guide, prospect.bin, stock) else { continue };
             let worth = guide.total(&node.pods);
             let duty = if seed.founds_node { f64::from(node.pods[0].1) } else { worth.min(needed) };
-            let standing = (duty, worth * prospect.scale);
+            let standing = (duty, worth * prospect.scale * yard.bins[node.bin].cost / guide.cost(yard, &node));
             if best.as_ref().is_none_or(|(known, _)| standing > *known) {
                 best = Some((standing, node));
             }
@@ -148,7 +156,8 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let error = self.whim.as_mut().map_or(0.0, |(random, whim)| random.f64() * *whim);
-            let scale = (1.0 + error) / (1.0 + MISFIT_WEIGHT * guide.misfit[index]) / bin.cost;
+            let outlay = if self.is_frugal { headroom.share(bin).max(f64::EPSILON) } else { bin.cost };
+            let scale = (1.0 + error) / (1.0 + MISFIT_WEIGHT * guide.misfit[index]) / outlay;
             let hope = (guide.capacity[index] * premium).min(audience) * scale;
             prospects.push(Prospect { bin: index, scale, hope, audience });
         }

@@ -72,8 +72,7 @@ pub fn pack<'a>(problem: &'a Problem, lots: &'a [Lot], usage: &[Usage<'a>], care
         stock.sort_by(|(a, _), (b, _)| {
             yard.turn(*a).cmp(&yard.turn(*b)).then(guide.worth[*b].total_cmp(&guide.worth[*a]))
         });
-        let mut headroom = Headroom::new(&usage);
-        let nodes = Builder::first(&yard, &guide).build(stock, &mut headroom);
+        let (nodes, headroom) = build(&yard, &guide, &stock, &Headroom::new(&usage));
         for node in search::improve(&yard, &guide, nodes, &headroom, care, problem.snapshot.effort) {
             let bin = &yard.bins[node.bin];
             usage[bin.pool].charge(problem.shelves[bin.pool].charge(bin.offering));
@@ -83,4 +82,22 @@ pub fn pack<'a>(problem: &'a Problem, lots: &'a [Lot], usage: &[Usage<'a>], care
         }
     }
     proposals
+}
+
+/// The cheapest nodes can use up a limit that others would have been within. Also returns the headroom that is left.
+fn build(yard: &Yard, guide: &Guide, stock: &Load, headroom: &Headroom) -> (Vec<Node>, Headroom) {
+    let with = |builder: Builder| {
+        let mut left = headroom.clone();
+        (builder.build(stock.clone(), &mut left), left)
+    };
+    let cheap = with(Builder::first(yard, guide));
+    if pod_count(&cheap.0) == stock.iter().map(|(_, pods)| *pods as usize).sum() {
+        return cheap;
+    }
+    let frugal = with(Builder::frugal(yard, guide));
+    if pod_count(&frugal.0) > pod_count(&cheap.0) { frugal } else { cheap }
+}
+
+fn pod_count(nodes: &[Node]) -> usize {
+    nodes.iter().flat_map(|node| &node.pods).map(|(_, pods)| *pods as usize).sum()
 }

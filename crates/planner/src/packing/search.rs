@@ -6,7 +6,7 @@ use fastrand::Rng;
 use super::greedy::Builder;
 use super::guide::Guide;
 use super::yard::{Headroom, Yard};
-use super::{Care, Load, Node};
+use super::{Care, Load, Node, pod_count};
 use crate::Effort;
 use crate::classes::Role;
 
@@ -63,9 +63,7 @@ impl Search<'_> {
     }
 
     fn run(&self, start: &[Node], mut headroom: Headroom, seed: u64) -> Vec<Node> {
-        let count =
-            |nodes: &[Node]| nodes.iter().flat_map(|node| &node.pods).map(|(_, pods)| *pods as usize).sum::<usize>();
-        let steps = (count(start).saturating_sub(1) * STEPS_PER_POD).min(self.most_steps);
+        let steps = (pod_count(start).saturating_sub(1) * STEPS_PER_POD).min(self.most_steps);
         let (mut nodes, mut best, random) = (start.to_vec(), start.to_vec(), &mut Rng::with_seed(seed));
         let (mut cost, mut least) = (self.cost(start), self.cost(start));
         for step in (0..steps).take_while(|_| !self.effort.is_spent()) {
@@ -78,7 +76,7 @@ impl Search<'_> {
 
             let (before, after) = (self.cost(emptied), self.cost(&packed));
             let lenience = LENIENCE * random.f64() * (1.0 - step as f64 / steps as f64);
-            if after <= before * (1.0 + lenience) && count(&packed) == count(emptied) {
+            if after <= before * (1.0 + lenience) && pod_count(&packed) == pod_count(emptied) {
                 nodes.splice(kept.., packed);
                 (headroom, cost) = (freed, cost + after - before);
                 // A billionth of a dollar is more than rounding explains.

@@ -44,6 +44,8 @@ pub struct Item<'a> {
     /// The most that a node takes while other pods could use its room.
     pub helping: u32,
     pub needs_exotic: bool,
+    /// It could go to a pool of another tier, if a limit ran out in this one.
+    has_way_out: bool,
 }
 
 pub struct Group {
@@ -96,6 +98,8 @@ impl<'a> Yard<'a> {
             if found.is_empty() {
                 continue;
             }
+            let is_limited = |(id, _): &(usize, _)| !problem.templates[*id].shelf.pool.limits.0.is_empty();
+            let has_way_out = choice.len() < lot.offers.len() && choice.iter().all(is_limited);
             let group = choices.intern(choice);
             shortlists.resize_with(choices.values().len(), Vec::new);
             shortlists[group].extend(found);
@@ -110,6 +114,7 @@ impl<'a> Yard<'a> {
                 per_node: Room::default().capacity_at_any_size(&class.needs, ties, true).max(1),
                 helping: replicas.div_ceil(NODES_PER_WORKLOAD),
                 needs_exotic,
+                has_way_out,
             });
         }
         let choices = choices.values();
@@ -132,9 +137,9 @@ impl<'a> Yard<'a> {
     }
 
     /// Those with the fewest chances come first, and the others fill what they leave.
-    pub fn turn(&self, item: usize) -> (Role, bool, bool, bool) {
-        let Item { role, per_node, group, needs_exotic, .. } = self.items[item];
-        (role, !needs_exotic, per_node == u32::MAX, !self.groups[group].is_restricted)
+    pub fn turn(&self, item: usize) -> (Role, [bool; 4]) {
+        let Item { role, per_node, group, needs_exotic, has_way_out, .. } = self.items[item];
+        (role, [has_way_out, !needs_exotic, per_node == u32::MAX, !self.groups[group].is_restricted])
     }
 
     /// The bins that may be opened for an item, cheapest first.
@@ -218,6 +223,13 @@ impl Headroom {
 
     pub fn affords(&self, bin: &Bin) -> bool {
         self.0[bin.pool].0.iter().zip(&bin.charge).all(|(left, charge)| charge <= left)
+    }
+
+    /// The largest share that a bin would take of what is left of any limit.
+    pub fn share(&self, bin: &Bin) -> f64 {
+        let shares =
+            self.0[bin.pool].0.iter().zip(&bin.charge).map(|(left, charge)| *charge as f64 / (*left).max(1) as f64);
+        shares.fold(0.0, f64::max)
     }
 
     pub fn charge(&mut self, bin: &Bin) {

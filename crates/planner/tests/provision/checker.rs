@@ -173,6 +173,9 @@ fn check_claim(snapshot: &Snapshot, supply: &Supply, claim: &PlannedClaim, index
     let cheapest = cheapest.ok_or("nothing that it allows is available")?;
     require!((cheapest.price, &catalog.type_of(cheapest).name) == (claim.price, &claim.instance_type), "wrong price");
     require!(offerings.iter().map(|found| found.instance_type).collect::<BTreeSet<_>>().len() <= 60, "too many types");
+    let is_far_dearer =
+        |other: &&Offering| other.capacity_type == cheapest.capacity_type && other.price.0 > claim.price.0 * 3 / 2;
+    require!(!offerings.iter().any(is_far_dearer), "an alternative undoes the saving");
     require!(!claim.pods.is_empty(), "it has no pod");
     require!(Requirements::exactly(&supply.pool.labels).matches(&claim.labels), "it lacks a label of its pool");
     for key in claim.labels.iter().map(|(key, _)| key).chain(claim.requirements.iter().map(|(key, _)| key)) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{CapacityType, ConsolidationPolicy, DisruptionReason, Preference, Price, Resources, keys};
+use tenon_model::{CapacityType, ConsolidationPolicy, DisruptionReason, Pool, Preference, Price, Resources, keys};
 use tenon_planner::{Candidate, HostId, Move, PoolTotals, Prospects, Purchase, Review, rehearse, review};
 
 use crate::fixtures::*;
@@ -23,11 +23,7 @@ fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
             recently_moved: 0,
             footprint: Resources::from_iter([(keys::NODES, 1)]),
             drifted_since: None,
-            purchase: Some(Purchase {
-                instance_type: "old".into(),
-                capacity_type: CapacityType::OnDemand,
-                price: Price::from_usd_per_hour(*price),
-            }),
+            purchase: Some(Purchase { capacity_type: CapacityType::OnDemand, price: Price::from_usd_per_hour(*price) }),
         });
         prospects.snapshot.hosts.push(host);
     }
@@ -137,9 +133,9 @@ fn nodes_of_different_pools_are_merged() {
 }
 
 #[test]
-fn a_move_saves_a_twentieth_and_a_fifth_if_its_pods_have_just_been_moved() {
+fn a_move_saves_a_twentieth_and_more_if_its_pods_have_been_moved_lately() {
     // A c.4 costs $0.16.
-    for (price, recently_moved, moves) in [(0.168, 0, 0), (0.169, 0, 1), (0.199, 1, 0), (0.201, 1, 1)] {
+    for (price, recently_moved, moves) in [(0.168, 0, 0), (0.169, 0, 1), (0.228, 1, 0), (0.229, 1, 1)] {
         let mut prospects = prospects(World::open(), &[("a", price, &[3000])]);
         prospects.candidates[0].recently_moved = recently_moved;
         assert_eq!(review(prospects).moves.len(), moves, "{price}");
@@ -228,4 +224,42 @@ fn a_rehearsal_keeps_a_tight_packing_and_otherwise_looks_further() {
     assert!(unplaced(&rehearse(snapshot.clone(), &routed)) > 0);
     snapshot.hosts.push(host("c", "a", 8000));
     assert_eq!(on_hosts(&rehearse(snapshot, &routed)), 6);
+}
+
+#[test]
+fn a_preference_that_is_met_is_kept_beside_one_that_is_not() {
+    let mut prospects = prospects(sold_out(), &[("a", 0.1, &[]), ("b", 0.1, &[])]);
+    let web = app("web", 100).preferring(Preference::AntiAffinity(pods_of("web", keys::HOSTNAME)));
+    let web = web.preferring(Preference::Node(one_of(keys::ZONE, &["c"])));
+    for (host, candidate) in prospects.snapshot.hosts.iter_mut().zip(&mut prospects.candidates) {
+        *host = running(host.clone(), [web.pod(&host.id.to_string())]);
+        candidate.pods = host.pods.values().cloned().collect();
+    }
+    assert!(review(prospects.clone()).moves.is_empty());
+    prospects.snapshot.ignores_preferences = true;
+    assert_eq!(review(prospects).moves.len(), 1);
+}
+
+#[test]
+fn a_replacement_under_way_pushes_no_other_into_a_lighter_pool() {
+    let mut world = World::new([Pool { weight: 9, ..limited(pool("heavy", &[]), keys::NODES, 2) }, pool("light", &[])]);
+    world.0.supplies[0].in_use.set(keys::NODES, 2);
+    let mut prospects = prospects(world, &[("a", 0.16, &[3000]), ("b", 0.16, &[3000])]);
+    for (host, candidate) in prospects.snapshot.hosts.iter_mut().zip(&mut prospects.candidates) {
+        (host.labels, candidate.drifted_since) = (host.labels.with(keys::NODE_POOL, "heavy"), Some(Timestamp::MIN));
+    }
+    let Review { moves, kept } = review(prospects);
+    assert_eq!(moves.iter().map(|found| found.plan.claims[0].pool.as_str()).collect::<Vec<_>>(), ["heavy"]);
+    assert!(kept[0].cause.contains("limits of its NodePool"), "{kept:?}");
+}
+
+#[test]
+fn pods_that_must_be_together_move_together_though_one_would_fit_elsewhere() {
+    let mut prospects = prospects(World::open(), &[("a", 0.5, &[])]);
+    let pods = [app("cache", 500).pod("x"), app("web", 2000).near("cache", keys::HOSTNAME).pod("x")];
+    prospects.snapshot.hosts = vec![running(host("a", "a", 4000), pods)];
+    prospects.candidates[0].pods = prospects.snapshot.hosts[0].pods.values().cloned().collect();
+    prospects.candidates[0].drifted_since = Some(Timestamp::MIN);
+    prospects.snapshot.hosts.push(host("small", "a", 600));
+    assert_eq!(review(prospects).moves[0].plan.claims[0].pods.len(), 2);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tenon_model::{Price, keys};
+use tenon_model::{Pool, Price, keys};
 use tenon_planner::{Effort, Plan, provision};
 
 use crate::fixtures::*;
@@ -44,7 +44,7 @@ fn of_sizes_that_cost_the_same_for_a_core_the_largest_is_not_taken() {
 }
 
 #[test]
-fn threads_change_nothing_and_a_deadline_only_the_price() {
+fn threads_change_nothing_and_a_deadline_only_ends_the_search() {
     for services in [8, 60] {
         let World(mut snapshot) = fleet(services);
         let unhurried = provision(&snapshot);
@@ -52,6 +52,20 @@ fn threads_change_nothing_and_a_deadline_only_the_price() {
         assert_eq!(format!("{:?}", provision(&snapshot)), format!("{unhurried:?}"));
         snapshot.effort.deadline = Some(Instant::now());
         let hurried = provision(&snapshot);
-        assert!(hurried.unplaced.is_empty() && price(&hurried) > price(&unhurried), "{services} services");
+        assert!(hurried.unplaced.is_empty() && types(&hurried) != types(&unhurried), "{services} services");
     }
+}
+
+#[test]
+fn dearer_nodes_are_taken_where_the_cheapest_would_use_up_a_limit() {
+    let priced = vec![(instance_type("t", 2, 2, 0), 0.01), (instance_type("c", 16, 2, 0), 0.64)];
+    let world = World::selling(&catalog_of(priced, &ZONES), [limited(pool("default", &[]), "cpu", 64_000)]);
+    assert_eq!(unplaced(&world.pending(56, app("web", 1000)).plan()), 0);
+}
+
+#[test]
+fn a_limit_goes_first_to_the_pods_that_no_other_pool_can_take() {
+    let heavy = Pool { weight: 9, ..limited(pool("heavy", &[one_of(keys::INSTANCE_TYPE, &["c.16"])]), "cpu", 16_000) };
+    let world = World::new([heavy, pool("light", &[])]).pending(20, app("web", 3000));
+    assert_eq!(unplaced(&world.pending(1, app("db", 2000).on(one_of(keys::NODE_POOL, &["heavy"]))).plan()), 0);
 }

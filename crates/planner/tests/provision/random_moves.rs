@@ -33,7 +33,7 @@ fn any_prospects(seed: u64) -> Prospects {
             recently_moved: 0,
             footprint: Resources::default(),
             drifted_since: (random.u8(..8) == 0).then_some(Timestamp::UNIX_EPOCH),
-            purchase: Some(Purchase { instance_type: "old".into(), capacity_type: CapacityType::OnDemand, price }),
+            purchase: Some(Purchase { capacity_type: CapacityType::OnDemand, price }),
         });
         snapshot.hosts.push(Host { open: random.u8(..3) == 0, ..host });
     }
