@@ -8,9 +8,6 @@ use tenon_model::{Pod, Price};
 use super::board::Board;
 use super::{Candidate, disruption_cost, eviction_tier};
 
-/// A pod that was moved lately counts as this many more.
-const SECOND_EVICTION: f64 = 2.0;
-
 /// Pods, each with the class that it is planned as.
 pub type Party<'a> = Vec<(usize, &'a Pod)>;
 
@@ -46,7 +43,7 @@ impl<'a> Mover<'a> {
 
     /// What its removal costs its pods.
     pub fn upset(&self) -> f64 {
-        disruption_cost(&self.candidate.pods) + SECOND_EVICTION * self.candidate.recently_moved as f64
+        disruption_cost(&self.candidate.pods)
     }
 
     /// With none of their preferences.

@@ -130,7 +130,7 @@ impl<'a> Builder<'a> {
             let Some(node) = yard.fill(guide, prospect.bin, stock) else { continue };
             let worth = guide.total(&node.pods);
             let duty = if seed.founds_node { f64::from(node.pods[0].1) } else { worth.min(needed) };
-            let standing = (duty, worth * prospect.scale * yard.bins[node.bin].cost / guide.cost(yard, &node));
+            let standing = (duty, worth * prospect.scale);
             if best.as_ref().is_none_or(|(known, _)| standing > *known) {
                 best = Some((standing, node));
             }

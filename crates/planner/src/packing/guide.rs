@@ -13,7 +13,7 @@ const EXTREME: f64 = 0.3;
 const TINY_MILLICORES: i64 = 4000;
 /// kube-scheduler shuffles spread pods among the nodes that have room for them. Each such node strands about this much
 /// of its largest.
-const STRANDED: f64 = 0.75;
+const STRANDED: f64 = 0.25;
 
 #[derive(Clone)]
 pub struct Guide {
