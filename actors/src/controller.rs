@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use prometheus_client::registry::Registry;
 use tenon_model::Version;
 use tokio::sync::watch;
@@ -65,6 +67,9 @@ impl Controller {
     }
 
     /// Runs every actor inside this one future, until `shutdown`. Dropping it is as abrupt as a crash.
+    ///
+    /// Its parts are kept in `FuturesUnordered`, which polls only those that were woken. A `join!` would poll all of them
+    /// for every pod event.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { services, ledger, events, unlisted } = self;
         let classes = services.cloud.supported_node_classes();
@@ -80,14 +85,17 @@ impl Controller {
                 None => lead_unelected(&services).await,
             }
         };
+        let parts = [
+            ledger.run(machine, async |never| match never {}).boxed_local(),
+            acting.boxed_local(),
+            feeds::run(&services, &unlisted).boxed_local(),
+            warm::keep(&services).boxed_local(),
+            events.run(&*services.cluster).boxed_local(),
+        ];
         tokio::select! {
             biased;
             () = shutdown => {}
-            () = ledger.run(machine, async |never| match never {}) => {}
-            () = acting => {}
-            () = feeds::run(&services, &unlisted) => {}
-            () = warm::keep(&services) => {}
-            () = events.run(&*services.cluster) => {}
+            _ = FuturesUnordered::from_iter(parts).into_future() => {}
         }
         if let Some(election) = &election {
             election.release().await;
@@ -140,13 +148,14 @@ async fn lead(services: &Services, lease: Version) {
 /// The actors that act. They start afresh from what is stored, and stop the moment that this future is dropped.
 async fn act(services: &Services) {
     let (launcher, classes) = launcher::start(services);
-    futures::join!(
-        interruption::run(services),
-        classes,
-        collector::run(services),
-        pools::run(services),
-        provisioner::run(services),
-        disruption::run(services),
-        lifecycle::run(services, &launcher),
-    );
+    let actors = [
+        interruption::run(services).boxed_local(),
+        classes.boxed_local(),
+        collector::run(services).boxed_local(),
+        pools::run(services).boxed_local(),
+        provisioner::run(services).boxed_local(),
+        disruption::run(services).boxed_local(),
+        lifecycle::run(services, &launcher).boxed_local(),
+    ];
+    FuturesUnordered::from_iter(actors).collect::<()>().await;
 }

@@ -1,7 +1,8 @@
 //! The watches that keep the ledger current. They run on a standby too, so that it takes over warm.
 
-use futures::FutureExt;
-use futures::future::{LocalBoxFuture, join_all};
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tenon_api::builtin;
 use tenon_model::{Claim, ClassRef, Pool};
 use tokio::sync::watch::Sender;
@@ -33,7 +34,7 @@ struct Feeds<'a> {
     services: &'a Services,
     /// How many have yet to deliver their first listing.
     unlisted: &'a Sender<Option<usize>>,
-    running: Vec<LocalBoxFuture<'a, ()>>,
+    running: FuturesUnordered<LocalBoxFuture<'a, ()>>,
 }
 
 impl<'a> Feeds<'a> {
@@ -50,7 +51,7 @@ impl<'a> Feeds<'a> {
 }
 
 pub(crate) async fn run(services: &Services, unlisted: &Sender<Option<usize>>) {
-    let mut feeds = Feeds { services, unlisted, running: Vec::new() };
+    let mut feeds = Feeds { services, unlisted, running: FuturesUnordered::new() };
     feeds.add(Kind::POD, all(builtin::pod), Observation::Pod);
     feeds.add(Kind::NODE, all(builtin::node), Observation::Node);
     feeds.add(Kind::NODE_CLAIM, own_claims(services), Observation::Claim);
@@ -70,7 +71,7 @@ pub(crate) async fn run(services: &Services, unlisted: &Sender<Option<usize>>) {
         feeds.add(class.kind, all(class.read), wrap);
     }
     unlisted.send_replace(Some(feeds.running.len()));
-    join_all(feeds.running).await;
+    feeds.running.collect::<()>().await;
 }
 
 /// A standby's watches may lag behind the last leader's final writes, so a new leader reads those kinds afresh.

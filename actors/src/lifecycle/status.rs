@@ -16,6 +16,8 @@ use crate::ledger::Case;
 
 /// A busy node must not cost a write for every pod.
 const POD_EVENT_PRECISION: Duration = Duration::from_secs(10);
+/// While the pool never consolidates, nothing counts from that time.
+const IDLE_POD_EVENT_PRECISION: Duration = Duration::from_secs(60);
 
 /// The reason and message for a Node that is not initialized yet.
 pub(super) fn still_starting(claim: &Claim, node: &Node) -> Option<(&'static str, String)> {
@@ -103,8 +105,9 @@ pub(super) fn update(
 
     let node_name = node.filter(|node| node.is_registered()).map(|node| &node.meta.name).or(claim.node_name.as_ref());
     let last_pod_event = case.last_pod_event.map(whole_seconds);
+    let precision = if case.consolidatable_at.is_some() { POD_EVENT_PRECISION } else { IDLE_POD_EVENT_PRECISION };
     let pod_event_due = (last_pod_event > claim.last_pod_event)
-        .then(|| claim.last_pod_event.map_or(now, |stored| after(stored, POD_EVENT_PRECISION)));
+        .then(|| claim.last_pod_event.map_or(now, |stored| after(stored, precision)));
     let due = conditions != claim.conditions
         || node_name != claim.node_name.as_ref()
         || pod_event_due.is_some_and(|time| time <= now);

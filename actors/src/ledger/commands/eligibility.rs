@@ -1,6 +1,7 @@
 //! What keeps a node, whatever the plan for its pods.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -136,7 +137,7 @@ impl Ledger {
         &self,
         member: &Member<'_>,
         reason: DisruptionReason,
-        inbound: &Inbound,
+        inbound: &impl Deref<Target = Inbound>,
         now: Timestamp,
     ) -> Result<(), Blocker> {
         let (claim, node) = member.claim.zip(member.node).ok_or(Blocker::NotEligible)?;

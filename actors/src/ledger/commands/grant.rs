@@ -181,7 +181,7 @@ impl Ledger {
         let (mut targets, mut moving) = (Vec::new(), Moving::new());
         for host in &wanted.hosts {
             let member = self.member(host).ok_or(Blocker::NotEligible)?;
-            self.check_candidate(&member, wanted.reason, inbound, now)?;
+            self.check_candidate(&member, wanted.reason, &inbound, now)?;
             self.check_pins(&member, wanted.reason)?;
             let pool = self.valid_pool(&member)?;
             if !counts.entry(pool.meta.name.clone()).or_default().take_slot(pool, wanted.reason, now) {

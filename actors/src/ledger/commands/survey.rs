@@ -1,5 +1,6 @@
 //! What could be disrupted now, for the disruption actor to choose from.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -84,7 +85,9 @@ impl Ledger {
     }
 
     pub(in crate::ledger) fn survey(&self, now: Timestamp) -> Survey {
-        let (inbound, mut slots, mut survey) = (self.inbound(), self.slots(now), Survey::default());
+        // During a scale-up that is thousands of pods, and no node gets as far as that check.
+        let inbound = LazyCell::new(|| self.inbound());
+        let (mut slots, mut survey) = (self.slots(now), Survey::default());
         let round_end = self.round_lasts_until(now);
         survey.good_until = round_end;
         let mut members: Vec<_> = self.own_members().collect();
@@ -142,7 +145,7 @@ impl Ledger {
             }
             let may_go = |reason| {
                 prospects.slots.get(&slot(&member, reason)).is_some_and(|free| *free > 0)
-                    && self.check_candidate(&member, reason, &inbound, now).is_ok()
+                    && self.check_candidate(&member, reason, &&inbound, now).is_ok()
                     && self.has_reason(&member, reason, now)
             };
             let drifted_since =

@@ -151,12 +151,14 @@ impl Ledger {
         let Nominations { by_host, cohorts, lacking_hints, .. } = &mut self.term.nominations;
         let (mut ended, mut lacks_hints) = (Vec::new(), false);
         for (nominee, verdict) in by_host.get_mut(id).into_iter().flat_map(BTreeMap::values_mut).zip(verdicts) {
-            let (pace, unbound) = (cohorts.pace(nominee.cohort), self.unbound.get(&nominee.pod.uid));
+            let pace = cohorts.pace(nominee.cohort);
+            let unbound = |nominee: &Nominee| self.unbound.get(&nominee.pod.uid);
             let mut is_overdue =
                 || now >= after(pace.moved_at.max(*nominee.could_bind_since.get_or_insert(now)), BINDING_LIMIT);
             // A pod with a volume may be bound only when that is made.
             let is_left_over = |nominee: &Nominee| {
-                pace.is_over && unbound.is_some_and(|pod| pod.volume_claims.is_empty() && !nominee.awaits_turn(pod))
+                pace.is_over
+                    && unbound(nominee).is_some_and(|pod| pod.volume_claims.is_empty() && !nominee.awaits_turn(pod))
             };
             let cause = match verdict {
                 Verdict::Release(cause) => cause,
@@ -166,7 +168,8 @@ impl Ledger {
                 Verdict::CouldBind(None) if is_left_over(nominee) => None,
                 Verdict::CouldBind(_) | Verdict::Wait => {
                     lacks_hints |= (nominee.launched_for || !initialized)
-                        && unbound.is_some_and(|pod| nominee.lacks_hint(pod, &node.meta.name));
+                        && takes_hint(&nominee.pod)
+                        && unbound(nominee).is_some_and(|pod| nominee.lacks_hint(pod, &node.meta.name));
                     continue;
                 }
             };
