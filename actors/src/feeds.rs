@@ -4,7 +4,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tenon_api::builtin;
-use tenon_model::{Claim, ClassRef, Pool};
+use tenon_model::{Claim, ClassRef, Pod, Pool, Symbol, Version};
 use tokio::sync::watch::Sender;
 
 use crate::ledger::Observation;
@@ -14,6 +14,19 @@ use crate::watch::{self, Change, Reader};
 
 fn all<T>(read: fn(&str) -> serde_json::Result<T>) -> impl Reader<T> {
     move |json: &str| read(json).map(Some)
+}
+
+/// They are nearly all of what the watches bring.
+struct Pods;
+
+impl Reader<Pod> for Pods {
+    fn read(&self, json: &str) -> serde_json::Result<Option<Pod>> {
+        builtin::pod(json).map(Some)
+    }
+
+    fn identify(&self, pod: &Pod) -> Option<(Symbol, Version)> {
+        (pod.version != Version::default()).then(|| (pod.path().into(), pod.version))
+    }
 }
 
 /// Objects of another provider's class are none of Tenon's business.
@@ -52,7 +65,7 @@ impl<'a> Feeds<'a> {
 
 pub(crate) async fn run(services: &Services, unlisted: &Sender<Option<usize>>) {
     let mut feeds = Feeds { services, unlisted, running: FuturesUnordered::new() };
-    feeds.add(Kind::POD, all(builtin::pod), Observation::Pod);
+    feeds.add(Kind::POD, Pods, Observation::Pod);
     feeds.add(Kind::NODE, all(builtin::node), Observation::Node);
     feeds.add(Kind::NODE_CLAIM, own_claims(services), Observation::Claim);
     feeds.add(Kind::NODE_POOL, own(services, tenon_api::read_pool, |pool: &Pool| &pool.class), Observation::Pool);

@@ -83,7 +83,7 @@ impl Recorder {
         // Thousands of pods must not crowd out the few events about nodes.
         let (share_of_queue, mute_seconds) = match reason {
             "Nominated" => (QUEUE / 20, 120),
-            "FailedScheduling" => (QUEUE / 2, 300),
+            "FailedScheduling" => (QUEUE / 4, 300),
             "Unconsolidatable" => (QUEUE / 4, 900),
             "DisruptionBlocked" => (QUEUE / 2, 120),
             _ => (QUEUE, 120),

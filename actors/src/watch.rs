@@ -32,12 +32,23 @@ pub enum Change<T> {
     Replied(Seen<T>),
 }
 
-/// Turns an object's JSON into a value, or into `None` if it is of no concern.
-pub(crate) trait Reader<T>: Fn(&str) -> serde_json::Result<Option<T>> {}
+pub(crate) trait Reader<T> {
+    /// `None` if the object is of no concern.
+    fn read(&self, json: &str) -> serde_json::Result<Option<T>>;
 
-impl<T, F: Fn(&str) -> serde_json::Result<Option<T>>> Reader<T> for F {}
+    /// The key and the version, if the value has them. That saves reading the JSON a second time.
+    fn identify(&self, _value: &T) -> Option<(Symbol, Version)> {
+        None
+    }
+}
 
-fn see<T>(kind: Kind, json: &Json, read: &impl Reader<T>) -> Option<Seen<T>> {
+impl<T, F: Fn(&str) -> serde_json::Result<Option<T>>> Reader<T> for F {
+    fn read(&self, json: &str) -> serde_json::Result<Option<T>> {
+        self(json)
+    }
+}
+
+fn see<T>(kind: Kind, json: &Json, reader: &impl Reader<T>) -> Option<Seen<T>> {
     #[derive(Deserialize)]
     struct Object {
         metadata: Identity,
@@ -50,6 +61,10 @@ fn see<T>(kind: Kind, json: &Json, read: &impl Reader<T>) -> Option<Seen<T>> {
         resource_version: Version,
     }
 
+    let value = reader.read(json.get());
+    if let Some((key, version)) = value.as_ref().ok().and_then(|value| reader.identify(value.as_ref()?)) {
+        return Some(Seen { key, version, value: value.ok()? });
+    }
     let Object { metadata } = serde_json::from_str(json.get())
         .inspect_err(|error| warn!(kind = kind.name, %error, "skipping an object with no readable identity"))
         .ok()?;
@@ -57,7 +72,7 @@ fn see<T>(kind: Kind, json: &Json, read: &impl Reader<T>) -> Option<Seen<T>> {
         Some(namespace) => format!("{namespace}/{}", metadata.name),
         None => metadata.name,
     };
-    let value = read(json.get()).unwrap_or_else(|error| {
+    let value = value.unwrap_or_else(|error| {
         warn!(kind = kind.name, object = key, %error, "skipping an unreadable object");
         None
     });

@@ -34,7 +34,12 @@ pub(super) async fn remove_empty_nodes(services: &Services) -> Event {
     for (target, blocker) in &survey.protected {
         services.recorder.normal_on_both(target, "DisruptionBlocked", &format!("The node stays: {blocker}"));
     }
-    Event::Surveyed { is_worth_a_search: survey.is_worth_a_search, drifted: survey.drifted, ripening: survey.ripening }
+    Event::Surveyed {
+        nodes: survey.nodes,
+        is_worth_a_search: survey.is_worth_a_search,
+        drifted: survey.drifted,
+        ripening: survey.ripening,
+    }
 }
 
 pub(super) async fn search(services: &Services) -> Event {

@@ -1,6 +1,7 @@
 //! When to survey and to search, and which commands may read now.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,7 +12,8 @@ use crate::ledger::Grant;
 use crate::shell::Machine;
 
 /// A survey reads every node, and a busy cluster changes all the time.
-const SURVEY_PAUSE: Duration = Duration::from_millis(500);
+const SURVEY_PAUSE: RangeInclusive<Duration> = Duration::from_millis(500)..=Duration::from_secs(3);
+const PAUSE_PER_NODE: Duration = Duration::from_millis(15);
 /// Searches that find nothing rest for this many times as long as they took.
 const REST_PER_EFFORT: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(60);
@@ -21,7 +23,7 @@ const GATHERING: Duration = Duration::from_secs(15);
 const MOST_READS: usize = 60;
 
 pub(super) enum Event {
-    Surveyed { is_worth_a_search: bool, drifted: usize, ripening: Vec<Timestamp> },
+    Surveyed { nodes: u32, is_worth_a_search: bool, drifted: usize, ripening: Vec<Timestamp> },
     Searched { found_any: bool },
     Due(Vec<Grant>),
     RoundEnded(usize),
@@ -71,12 +73,13 @@ impl Machine for Disruption {
 
     fn handle(&mut self, event: Event, now: Timestamp) {
         match event {
-            Event::Surveyed { is_worth_a_search, drifted, ripening } => {
+            Event::Surveyed { nodes, is_worth_a_search, drifted, ripening } => {
                 self.has_new_drift |= drifted > std::mem::replace(&mut self.drifted, drifted);
                 let since = self.wanted.map_or(now, |(since, _)| since);
                 let awaited = ripening.into_iter().filter(|time| drifted == 0 && *time <= after(since, GATHERING));
                 self.wanted = is_worth_a_search.then(|| (since, awaited.max().unwrap_or(now)));
-                self.next_survey = Some(after(now, SURVEY_PAUSE));
+                let pause = PAUSE_PER_NODE.saturating_mul(nodes).clamp(*SURVEY_PAUSE.start(), *SURVEY_PAUSE.end());
+                self.next_survey = Some(after(now, pause));
             }
             Event::Searched { found_any } => {
                 let effort = now.duration_since(self.searching_since.take().unwrap_or(now)).unsigned_abs();

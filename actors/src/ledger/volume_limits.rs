@@ -103,9 +103,7 @@ impl Ledger {
         }
         self.stir();
         let Some(node) = self.nodes.get(&key).cloned() else { return };
-        if old.is_none_or(|old| limits.0.keys().any(|driver| !old.0.contains_key(driver))) {
-            self.note_first_report(&node, now);
-        }
+        self.note_first_report(&node, now);
 
         // Pods that were promised slots which the node turns out not to have need not wait for kube-scheduler.
         let (host, taken) = (self.host_of(&node), self.volumes.slots_taken(&key));

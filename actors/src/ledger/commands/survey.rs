@@ -24,6 +24,7 @@ const REASONS: [DisruptionReason; 3] =
 
 #[derive(Debug, Default)]
 pub(crate) struct Survey {
+    pub nodes: u32,
     /// Claims that may go now, within their budgets.
     pub empty: Vec<Symbol>,
     /// Some other node may go, if a plan can be found for its pods.
@@ -91,6 +92,7 @@ impl Ledger {
         let round_end = self.round_lasts_until(now);
         survey.good_until = round_end;
         let mut members: Vec<_> = self.own_members().collect();
+        survey.nodes = u32::try_from(members.len()).unwrap_or(u32::MAX);
         // Under a tight budget, the largest nodes go first.
         members.sort_by_key(|member| std::cmp::Reverse(member.node.map(|node| node.capacity.cpu)));
         for (member, reason) in members.iter().flat_map(|member| REASONS.map(|reason| (member, reason))) {
