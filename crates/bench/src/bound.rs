@@ -73,7 +73,7 @@ mod tests {
         let (pool, available) = (Arc::new(Pool::default()), catalog.select(|_| true));
         let supplies = vec![Supply { pool, catalog, available, in_use: Resources::default() }];
         let needs = Needs { requests: amounts(millicores, mebibytes, 1), ..Needs::default() }.into();
-        let pending = vec![Arc::new(Pod { needs, ..Pod::default() }); pods];
+        let pending = std::iter::repeat_n(Arc::new(Pod { needs, ..Pod::default() }), pods).collect();
         lower_bound(&Snapshot { supplies, ..cluster(pending) }).unwrap().usd_per_hour()
     }
 

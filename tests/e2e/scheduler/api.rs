@@ -75,7 +75,7 @@ impl Api {
                 _ => self.cluster.delete(&key(kind, object), &only).await,
             }
         };
-        for outcome in self.runtime.block_on(join_all(objects.into_iter().map(|object| delete(object)))) {
+        for outcome in self.runtime.block_on(join_all(objects.into_iter().map(delete))) {
             assert!(matches!(outcome, Ok(()) | Err(ClusterError::NotFound)), "{outcome:?}");
         }
     }

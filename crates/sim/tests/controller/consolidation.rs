@@ -7,12 +7,12 @@ use tenon_sim::LateBinding;
 
 use crate::world::*;
 
+fn asking(cpu: &str) -> Value {
+    json!({"containers": [{"name": "main", "image": "pause", "resources": {"requests": {"cpu": cpu}}}]})
+}
+
 fn sized(app: &str, replicas: u32, cpu: &str) -> Value {
-    deployment(
-        app,
-        replicas,
-        json!({"containers": [{"name": "main", "image": "pause", "resources": {"requests": {"cpu": cpu}}}]}),
-    )
+    deployment(app, replicas, asking(cpu))
 }
 
 fn types(world: &World) -> Vec<String> {
@@ -122,14 +122,28 @@ fn large_pods_are_evicted_first_and_small_ones_only_once_those_have_their_nodes(
     assert!(world.elapsed() - began > seconds(3), "{}", world.history());
 }
 
-#[test]
-fn a_large_pod_with_no_successor_holds_up_the_small_ones_for_seconds_only() {
-    let mut world = oversized(json!({}));
+/// The pods `large` and `small` have no successors, and the first has just been evicted.
+fn draining_bare_pods(edit: Value) -> World {
+    let mut world = oversized(edit);
+    world.scale(DEPLOYMENT, "web", 0).unwrap();
+    world.apply([pod("large", asking("2")), pod("small", asking("1"))]).unwrap();
+    world.until(200, "the first eviction", |world| world.evictions() > 0);
     world
-        .apply([pod("bare", json!({"containers": sized("", 1, "3")["spec"]["template"]["spec"]["containers"]}))])
-        .unwrap();
-    world.until(200, "the first eviction", |world| world.evictions() == 1);
-    world.until(12, "the second", |world| world.evictions() == 2);
+}
+
+#[test]
+fn a_large_pod_with_no_successor_holds_up_the_small_ones_for_seconds_only_even_if_they_are_resized() {
+    let mut world = draining_bare_pods(json!({}));
+    world.run_for(seconds(5));
+    assert_eq!(world.evictions(), 1);
+    patch(world.api(), &pod_key("small"), &json!({"spec": asking("100m")}));
+    world.until(7, "the second eviction", |world| world.evictions() == 2);
+}
+
+#[test]
+fn no_pod_waits_for_its_turn_on_a_node_whose_grace_period_is_short() {
+    let mut world = draining_bare_pods(json!({"template": {"spec": {"terminationGracePeriod": "60s"}}}));
+    world.until(1, "the second eviction", |world| world.evictions() == 2);
 }
 
 #[test]
