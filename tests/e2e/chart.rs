@@ -101,7 +101,7 @@ fn the_container_is_unprivileged() {
 fn only_the_simulated_cloud_gets_a_kubelets_rights_and_it_runs_alone() {
     let (real, simulated) = (render(json!({})), render(json!({"cloud": "simulated"})));
     let extra: Vec<_> = simulated.rights().difference(&real.rights()).cloned().collect();
-    assert_eq!(extra, ["create nodes", "patch nodes/status"]);
+    assert_eq!(extra, ["create csinodes", "create nodes", "patch nodes/status"]);
     assert_eq!([&real, &simulated].map(|chart| chart.only("Deployment")["spec"]["replicas"].clone()), [2, 1]);
 }
 
