@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use tenon_model::{Claim, Labels, Node, Pod, Symbol, Version, keys};
 use tenon_planner::HostId;
 
-use super::nominations::takes_hint;
 use super::{ClaimOrder, Doom, Ledger};
 use crate::command_record::CommandRecord;
 
@@ -91,7 +90,7 @@ impl Ledger {
             attached: leaving.map(|node| self.volumes.attached_to(node)).unwrap_or_default(),
             is_selected: leaving.is_some_and(|node| self.is_selected(&node.meta.name)),
             awaits_hints: is_closed && waiting().next().is_some(),
-            has_holes: is_closed && !waiting().all(|pod| takes_hint(pod)),
+            has_holes: is_closed && self.term.nominations.has_holes(id),
         })
     }
 }

@@ -12,10 +12,18 @@ use crate::ledger::Ledger;
 
 /// kube-scheduler clears the field whenever it tries the pod and fails, as it does until the node is ready.
 const MOST_WRITES: u8 = 5;
+const LARGE_MILLICORES: i64 = 1000;
+const LARGE_MEMORY: i64 = 4 << 30;
 
-/// A nominated pod counts in a spread on its own node only, so siblings that are spread over zones block each other.
-pub(in crate::ledger) fn takes_hint(pod: &Pod) -> bool {
-    pod.needs.spread.iter().all(|rule| rule.topology_key == keys::HOSTNAME)
+/// How many hints a pod may get, given the pods before it on its node. A nominated pod counts in a spread on its own
+/// node only, so siblings that are spread over zones would block each other there. One of them gets one try, if it is
+/// large enough for smaller pods to leave it no room.
+pub(super) fn writes_allowed<'a>(pod: &Pod, earlier: impl IntoIterator<Item = &'a Pod>) -> u8 {
+    if pod.needs.spread.iter().all(|rule| rule.topology_key == keys::HOSTNAME) {
+        return MOST_WRITES;
+    }
+    let is_large = pod.needs.requests.cpu >= LARGE_MILLICORES || pod.needs.requests.memory >= LARGE_MEMORY;
+    u8::from(is_large && earlier.into_iter().all(|other| other.needs.spread != pod.needs.spread))
 }
 
 /// kube-scheduler does not write what is there already, so on a pod with a volume a hint may stand for its notice of a
@@ -36,9 +44,8 @@ impl Nominee {
     /// `pod` is as it stands now. What someone else has written there is left alone.
     pub(super) fn lacks_hint(&self, pod: &Pod, node: &Symbol) -> bool {
         pod.heading_to.as_ref().is_none_or(|other| is_only_a_hint(pod) && other != node)
-            && self.writes.count < MOST_WRITES
+            && self.writes.count < self.writes_allowed
             && self.writes.at != Some(pod.version)
-            && takes_hint(pod)
     }
 
     /// It still has its first hint, so kube-scheduler has not failed to place it since.

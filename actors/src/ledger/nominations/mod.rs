@@ -13,7 +13,6 @@ use tenon_planner::{Host, HostId};
 
 use self::cohorts::{CohortId, Cohorts};
 pub(crate) use self::hints::Corrections;
-pub(super) use self::hints::takes_hint;
 use super::Ledger;
 use super::letdowns::Cause;
 
@@ -28,6 +27,7 @@ struct Nominee {
     could_bind_since: Option<Timestamp>,
     cohort: CohortId,
     writes: hints::Writes,
+    writes_allowed: u8,
 }
 
 #[derive(Default)]
@@ -64,8 +64,9 @@ impl Nominations {
         for pod in pods {
             let (uid, cohort) = (pod.uid.clone(), self.cohorts.join(host));
             self.host_of.insert(uid.clone(), host.clone());
+            let writes_allowed = hints::writes_allowed(&pod, self.on(host).map(|earlier| &**earlier));
             let writes = hints::Writes::default();
-            let nominee = Nominee { pod, launched_for, could_bind_since: None, cohort, writes };
+            let nominee = Nominee { pod, launched_for, could_bind_since: None, cohort, writes, writes_allowed };
             self.by_host.entry(host.clone()).or_default().insert(uid, nominee);
         }
     }
@@ -76,6 +77,11 @@ impl Nominations {
 
     pub fn on(&self, host: &HostId) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
         self.by_host.get(host).into_iter().flat_map(|nominees| nominees.values().map(|nominee| &nominee.pod))
+    }
+
+    /// Whether some of the room there is for pods that kube-scheduler may well not keep it for.
+    pub fn has_holes(&self, host: &HostId) -> bool {
+        self.by_host.get(host).is_some_and(|nominees| nominees.values().any(|nominee| nominee.writes_allowed <= 1))
     }
 
     pub fn has_nominees(&self, host: &HostId) -> bool {
@@ -168,7 +174,7 @@ impl Ledger {
                 Verdict::CouldBind(None) if is_left_over(nominee) => None,
                 Verdict::CouldBind(_) | Verdict::Wait => {
                     lacks_hints |= (nominee.launched_for || !initialized)
-                        && takes_hint(&nominee.pod)
+                        && nominee.writes_allowed > 0
                         && unbound(nominee).is_some_and(|pod| nominee.lacks_hint(pod, &node.meta.name));
                     continue;
                 }
