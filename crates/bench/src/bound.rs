@@ -9,6 +9,9 @@ use tenon_planner::Snapshot;
 
 use crate::fleet::daemon_requests;
 
+/// In cores or GiB. The pods that are at least so large must be on nodes that are.
+const SIZES: [f64; 9] = [0.0, 0.25, 0.5, 1.0, 1.9, 3.9, 7.8, 15.6, 31.2];
+
 /// In cores, GiB and pods, so that the solver sees numbers of like size.
 fn dimensions(resources: &Resources) -> [f64; 3] {
     [resources.cpu as f64 / 1e3, resources.memory as f64 / f64::from(1 << 30), resources.pods as f64]
@@ -19,8 +22,8 @@ fn dimensions(resources: &Resources) -> [f64; 3] {
 /// Every node runs every DaemonSet. Only CPU, memory and pod slots count: selectors, topology and limits do not.
 pub fn lower_bound(snapshot: &Snapshot) -> Result<Price> {
     let running = snapshot.hosts.iter().flat_map(|host| host.pods.values());
-    let mut demand = Resources::default();
-    running.chain(&snapshot.pending).filter(|pod| pod.is_workload()).for_each(|pod| demand += &pod.needs.requests);
+    let pods = running.chain(&snapshot.pending).filter(|pod| pod.is_workload());
+    let pods: Vec<_> = pods.map(|pod| dimensions(&pod.needs.requests)).collect();
 
     let daemons = daemon_requests(snapshot);
     let (mut problem, mut nodes) = (Problem::new(OptimizationDirection::Minimize), Vec::new());
@@ -36,9 +39,15 @@ pub fn lower_bound(snapshot: &Snapshot) -> Result<Price> {
             }
         }
     }
-    for (dimension, wanted) in dimensions(&demand).into_iter().enumerate() {
-        let supplied: Vec<_> = nodes.iter().map(|(count, room)| (*count, room[dimension])).collect();
-        problem.add_constraint(supplied.as_slice(), ComparisonOp::Ge, wanted);
+    for (by, least) in [0, 1].into_iter().flat_map(|by| SIZES.map(|least| (by, least))) {
+        for dimension in 0..3 {
+            let wanted = pods.iter().filter(|size| size[by] >= least).map(|size| size[dimension]).sum();
+            let large_enough = nodes.iter().filter(|(_, room)| room[by] >= least);
+            let supplied: Vec<_> = large_enough.map(|(count, room)| (*count, room[dimension])).collect();
+            if wanted > 0.0 {
+                problem.add_constraint(supplied.as_slice(), ComparisonOp::Ge, wanted);
+            }
+        }
     }
     let solution = problem.solve()?.into_solution().ok().context("the linear programme was not solved")?;
     Ok(Price::from_usd_per_hour(solution.objective()))

@@ -18,7 +18,9 @@ use super::letdowns::Cause;
 
 /// How long kube-scheduler gets to use a node that is ready, once it has stopped binding other pods of the cohort.
 const BINDING_LIMIT: Duration = Duration::from_secs(20);
-const REVIEW_EVERY: Duration = Duration::from_secs(1);
+/// A review reads every nominee, and is a second later for each so many of them.
+const NOMINEES_PER_SECOND: usize = 1500;
+const LONGEST_PAUSE_SECONDS: usize = 3;
 
 struct Nominee {
     pod: Arc<Pod>,
@@ -130,7 +132,8 @@ impl Ledger {
     /// Ends the nominations that can no longer be kept, and says when to look again.
     pub(super) fn review_nominations(&mut self, now: Timestamp) -> Option<Timestamp> {
         if now >= self.term.nominations.next_review {
-            self.term.nominations.next_review = after(now, REVIEW_EVERY);
+            let pause = (1 + self.term.nominations.host_of.len() / NOMINEES_PER_SECOND).min(LONGEST_PAUSE_SECONDS);
+            self.term.nominations.next_review = after(now, Duration::from_secs(pause as u64));
             self.term.nominations.lacking_hints.clear();
             self.review_cohorts(now);
             for host in self.term.nominations.by_host.keys().cloned().collect::<Vec<_>>() {

@@ -56,14 +56,13 @@ fn small_nodes() -> Value {
     pool(json!({"template": {"spec": {"requirements": requirements}}}))
 }
 
-/// A pod that fills a node, and gets no hint.
-fn spread_pod() -> Value {
-    let mut spec = cpu("1800m");
+fn spread_pods(replicas: u32, size: &str) -> Value {
+    let mut spec = cpu(size);
     spec["topologySpreadConstraints"] = json!([{
         "topologyKey": keys::ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule",
         "labelSelector": {"matchLabels": {"app": "spread"}},
     }]);
-    deployment("spread", 1, spec)
+    deployment("spread", replicas, spec)
 }
 
 /// Pods that look unschedulable, and that the scheduler leaves to the test.
@@ -188,7 +187,8 @@ fn a_hint_stays_when_its_pod_is_planned_onto_the_same_node() {
 
 #[test]
 fn nodes_of_one_plan_open_together_and_the_one_with_holes_last() {
-    let mut world = World::small(config(), [small_nodes(), spread_pod(), deployment("web", 3, cpu("1800m"))]);
+    let mut world =
+        World::small(config(), [small_nodes(), spread_pods(1, "1800m"), deployment("web", 3, cpu("1800m"))]);
     let mut launches = 0;
     let writes = Arc::new(Mutex::new(Vec::new()));
     let seen = writes.clone();
@@ -202,8 +202,21 @@ fn nodes_of_one_plan_open_together_and_the_one_with_holes_last() {
     world.await_running(4);
     let spread = world.running().into_iter().find(|pod| pod.name.starts_with("spread")).unwrap();
     let writes = writes.lock().unwrap();
-    assert_eq!(writes.len(), 3 + 4, "{writes:?}");
+    assert_eq!(writes.len(), 4 + 4, "{writes:?}");
     assert_eq!(writes.last(), Some(&Write::Opening(spread.node.unwrap().to_string())));
+}
+
+#[test]
+fn of_a_spreads_pods_on_a_node_only_one_gets_a_hint_and_only_if_it_is_large() {
+    let only = |key, value| json!({"key": key, "operator": "In", "values": [value]});
+    let requirements = [only(keys::INSTANCE_TYPE, "m5.xlarge"), only(keys::ZONE, "us-east-1a")];
+    for (size, hints) in [("1", 1), ("900m", 0)] {
+        let pool = pool(json!({"template": {"spec": {"requirements": requirements}}}));
+        let mut world = World::small(config(), [pool, spread_pods(3, size)]);
+        let writes = spy(&world, |_| None);
+        world.await_running(3);
+        assert_eq!(writes().len(), hints + 1, "{:?}", writes());
+    }
 }
 
 #[test]
