@@ -69,6 +69,30 @@ pub enum Planning {
     Inline,
 }
 
+/// Karpenter's feature gates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gates {
+    pub reserved_capacity: bool,
+    pub spot_to_spot: bool,
+    pub node_repair: bool,
+    pub node_overlay: bool,
+    pub static_capacity: bool,
+    pub capacity_buffer: bool,
+}
+
+impl Default for Gates {
+    fn default() -> Self {
+        Self {
+            reserved_capacity: true,
+            spot_to_spot: false,
+            node_repair: false,
+            node_overlay: false,
+            static_capacity: false,
+            capacity_buffer: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub cluster_name: String,
@@ -103,6 +127,17 @@ pub struct Config {
     pub ignores_preferences: bool,
     /// Tell kube-scheduler which new node each pod is planned for.
     pub scheduler_hints: bool,
+    pub gates: Gates,
+    /// Lower a pool's `minValues` to what can be had, rather than launch nothing.
+    pub relaxes_min_values: bool,
+    /// Leave alone a zone that Application Recovery Controller has shifted the cluster away from.
+    pub zonal_shift: bool,
+    /// Try each class's launch permissions in advance.
+    pub dry_run: bool,
+    /// Export series for single nodes, pods and conditions.
+    pub observes_cluster_state: bool,
+    /// Only say what Tenon would do: take no Lease, and write nothing.
+    pub shadow: bool,
     /// For generated names and jitter.
     pub seed: u64,
 }
@@ -131,6 +166,12 @@ impl Config {
             planning_deadline: Duration::from_secs(10),
             ignores_preferences: false,
             scheduler_hints: true,
+            gates: Gates::default(),
+            relaxes_min_values: false,
+            zonal_shift: false,
+            dry_run: true,
+            observes_cluster_state: true,
+            shadow: false,
             seed: 0,
         }
     }

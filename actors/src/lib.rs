@@ -32,5 +32,5 @@ mod watch;
 mod waves;
 
 pub use clock::Clock;
-pub use config::{ActorName, Config, LeaseConfig, Planning};
+pub use config::{ActorName, Config, Gates, LeaseConfig, Planning};
 pub use controller::{Controller, Readiness};
