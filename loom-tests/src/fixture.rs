@@ -36,8 +36,14 @@ fn catalog() -> Arc<Catalog> {
     let small =
         InstanceType { name: "small".into(), labels, capacity: one_pod(), allocatable: one_pod(), exotic: false };
     let labels = Labels::default().with(keys::ZONE, "zone").with(keys::CAPACITY_TYPE, "spot");
-    let offering =
-        Offering { instance_type: 0, zone: "zone".into(), capacity_type: CapacityType::Spot, price: Price(1), labels };
+    let offering = Offering {
+        instance_type: 0,
+        zone: "zone".into(),
+        capacity_type: CapacityType::Spot,
+        price: Price(1),
+        labels,
+        stock: None,
+    };
     Arc::new(Catalog::new(vec![small], vec![offering]))
 }
 

@@ -92,6 +92,7 @@ mod tests {
             capacity_type,
             price: Price(1),
             labels: Labels::default(),
+            stock: None,
         };
         let offerings = ["a", "b"].map(|zone| [CapacityType::Spot, CapacityType::OnDemand].map(|c| offering(zone, c)));
         let types = vec![InstanceType { name: "m5.large".into(), ..InstanceType::default() }];

@@ -95,7 +95,7 @@ pub(crate) fn fleet(call: CreateFleetFluentBuilder, request: &FleetRequest) -> C
             let strategy = sdk::SpotAllocationStrategy::PriceCapacityOptimized;
             call.spot_options(sdk::SpotOptionsRequest::builder().allocation_strategy(strategy).build())
         }
-        CapacityType::OnDemand => {
+        CapacityType::OnDemand | CapacityType::Reserved => {
             let strategy = sdk::FleetOnDemandAllocationStrategy::LowestPrice;
             call.on_demand_options(sdk::OnDemandOptionsRequest::builder().allocation_strategy(strategy).build())
         }

@@ -76,6 +76,7 @@ mod tests {
             capacity_type: CapacityType::OnDemand,
             price: Price::from_usd_per_hour(usd),
             labels: Labels::default(),
+            stock: None,
         });
         let types = types.map(|allocatable| InstanceType { allocatable, ..InstanceType::default() });
         let catalog = Arc::new(Catalog::new(types.into(), offerings.into()));

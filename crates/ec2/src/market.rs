@@ -122,6 +122,7 @@ impl Market {
                     capacity_type: *capacity_type,
                     price,
                     labels: labels.clone(),
+                    stock: None,
                 }));
             }
             if offerings.len() > before {

@@ -1,9 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, Requirements, Resources, Symbol, ValueSet, keys};
+use crate::{Labels, Requirements, Resources, Symbol, keys};
 
 /// Billionths of a dollar an hour, so that sums and comparisons are exact. Serialises as dollars.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +41,7 @@ impl Serialize for Price {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CapacityType {
+    Reserved,
     Spot,
     OnDemand,
 }
@@ -48,6 +49,7 @@ pub enum CapacityType {
 impl CapacityType {
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Reserved => "reserved",
             Self::Spot => "spot",
             Self::OnDemand => "on-demand",
         }
@@ -74,8 +76,12 @@ pub struct Offering {
     pub zone: Symbol,
     pub capacity_type: CapacityType,
     pub price: Price,
-    /// The zone, its id and the capacity type.
+    /// The zone, its id and the capacity type, and any reservation, placement group and partition. These outrank the
+    /// type's own, as dedicated tenancy does.
     pub labels: Labels,
+    /// How many more instances its reservation has room for. Offerings with one [`keys::RESERVATION_ID`] share that
+    /// room, in every catalogue. `None` is no limit.
+    pub stock: Option<u32>,
 }
 
 /// Indexes into [`Catalog::offerings`]. Its first member is its cheapest.
@@ -89,6 +95,8 @@ pub struct Catalog {
     by_name: BTreeMap<Symbol, usize>,
     /// For each type, the indexes of its offerings.
     of_type: Vec<Vec<usize>>,
+    /// The labels that some offering has itself.
+    varying: BTreeSet<Symbol>,
 }
 
 impl Catalog {
@@ -100,7 +108,9 @@ impl Catalog {
         let by_name = types.iter().enumerate().map(|(index, kind)| (kind.name.clone(), index)).collect();
         let mut of_type = vec![Vec::new(); types.len()];
         offerings.iter().enumerate().for_each(|(index, offering)| of_type[offering.instance_type].push(index));
-        Self { types, offerings, by_name, of_type }
+        let varying: BTreeSet<_> = offerings.iter().flat_map(|one| one.labels.iter()).map(|(key, _)| key).collect();
+        let varying = varying.into_iter().cloned().collect();
+        Self { types, offerings, by_name, of_type, varying }
     }
 
     /// Whether the choice of offering settles this label. One that it settles and does not have is absent.
@@ -121,6 +131,7 @@ impl Catalog {
         self.by_name.get(name).map(|index| &self.types[*index])
     }
 
+    /// Of several that differ in reservation, partition or tenancy alone, any: they cost the same.
     pub fn offering(&self, instance_type: &str, zone: &str, capacity_type: &str) -> Option<&Offering> {
         let mut of_type = self.of_type[*self.by_name.get(instance_type)?].iter().map(|index| &self.offerings[*index]);
         of_type.find(|offering| offering.zone == zone && offering.capacity_type.as_str() == capacity_type)
@@ -146,15 +157,14 @@ impl Catalog {
 
     /// The offerings that meet every requirement on a label that the catalogue [decides](Self::decides).
     pub fn matching(&self, requirements: &Requirements) -> OfferingSet {
-        let (of_offering, of_type): (Vec<_>, Vec<_>) = requirements
-            .iter()
-            .filter(|(key, _)| Self::decides(key))
-            .partition(|(key, _)| [keys::ZONE, keys::ZONE_ID, keys::CAPACITY_TYPE].contains(&key.as_str()));
-        let meets = |wanted: &[(&Symbol, &ValueSet)], labels: &Labels| {
-            wanted.iter().all(|(key, values)| values.allows(labels.get(key)))
-        };
-        let types: Vec<bool> = self.types.iter().map(|kind| meets(&of_type, &kind.labels)).collect();
-        self.select(|offering| types[offering.instance_type] && meets(&of_offering, &offering.labels))
+        let (of_offering, of_type): (Vec<_>, Vec<_>) =
+            requirements.iter().filter(|(key, _)| Self::decides(key)).partition(|(key, _)| self.varying.contains(*key));
+        let suits = |kind: &InstanceType| of_type.iter().all(|(key, values)| values.allows(kind.labels.get(key)));
+        let types: Vec<bool> = self.types.iter().map(suits).collect();
+        self.select(|offering| {
+            types[offering.instance_type]
+                && of_offering.iter().all(|(key, values)| values.allows(self.label(offering, key)))
+        })
     }
 
     /// For each resource, the most capacity that any of these offerings has.
@@ -164,5 +174,35 @@ impl Catalog {
             largest.raise_to(&self.type_of(offering).capacity);
         }
         largest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Operator, ValueSet};
+
+    #[test]
+    fn an_offering_is_matched_by_its_own_labels_and_then_by_its_types() {
+        let kind = InstanceType { labels: [(keys::TENANCY, "default")].into_iter().collect(), ..Default::default() };
+        let own = [(keys::ZONE, "a"), (keys::TENANCY, "dedicated"), (keys::RESERVATION_ID, "cr-1")];
+        let offerings = own.iter().zip(1..).map(|(label, price)| Offering {
+            instance_type: 0,
+            zone: "a".into(),
+            capacity_type: CapacityType::OnDemand,
+            price: Price(price),
+            labels: [*label].into_iter().collect(),
+            stock: None,
+        });
+        let catalog = Catalog::new(vec![kind], offerings.collect());
+        let matching = |key, operator, values: &[&str]| {
+            let wanted = ValueSet::new(operator, values.iter().copied()).unwrap();
+            catalog.matching(&[(key, wanted)].into_iter().collect()).ones().collect::<Vec<_>>()
+        };
+        assert_eq!(matching(keys::TENANCY, Operator::In, &["default"]), [0, 2]);
+        assert_eq!(matching(keys::TENANCY, Operator::In, &["dedicated"]), [1]);
+        assert_eq!(matching(keys::RESERVATION_ID, Operator::Exists, &[]), [2]);
+        assert_eq!(matching(keys::RESERVATION_ID, Operator::NotIn, &["cr-1"]), [0, 1]);
+        assert_eq!(matching(keys::PARTITION, Operator::Exists, &[]), [0; 0]);
     }
 }

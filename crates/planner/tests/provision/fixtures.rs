@@ -44,7 +44,14 @@ pub fn catalog_of(priced: Vec<(InstanceType, f64)>, zones: &[&str]) -> Arc<Catal
             for (capacity_type, share) in [(CapacityType::OnDemand, 1.0), (CapacityType::Spot, 0.4)] {
                 let labels = [(keys::ZONE, *zone), (keys::CAPACITY_TYPE, capacity_type.as_str())].into_iter().collect();
                 let price = Price::from_usd_per_hour(usd * share);
-                offerings.push(Offering { instance_type, zone: (*zone).into(), capacity_type, price, labels });
+                offerings.push(Offering {
+                    instance_type,
+                    zone: (*zone).into(),
+                    capacity_type,
+                    price,
+                    labels,
+                    stock: None,
+                });
             }
         }
     }
