@@ -6,14 +6,20 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 use serde_json::Value;
 
-use crate::{EC2NodeClass, NodeClaim, NodePool};
+use crate::{CapacityBuffer, EC2NodeClass, NodeClaim, NodeOverlay, NodePool};
 
 /// Use these rather than the derived `crd()`, which treats nulls and empty values differently from Karpenter's.
-pub fn definitions() -> [CustomResourceDefinition; 3] {
+pub fn definitions() -> [CustomResourceDefinition; 5] {
     let mut class = definition::<EC2NodeClass>();
     // Karpenter's schema stores a class that has no spec.
     schemas(&mut class).for_each(|schema| schema.required = None);
-    [definition::<NodePool>(), definition::<NodeClaim>(), class]
+    [
+        definition::<NodePool>(),
+        definition::<NodeClaim>(),
+        class,
+        definition::<NodeOverlay>(),
+        definition::<CapacityBuffer>(),
+    ]
 }
 
 pub(crate) fn definition<K: CustomResourceExt>() -> CustomResourceDefinition {

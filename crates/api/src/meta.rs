@@ -22,3 +22,7 @@ pub fn read_meta(meta: &ObjectMeta) -> Meta {
         owners: owners.collect(),
     }
 }
+
+pub fn read_namespace(meta: &ObjectMeta) -> Symbol {
+    meta.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or("default").into()
+}

@@ -38,8 +38,13 @@ pub fn check_key(field: &str, key: &str) -> Result<(), Problem> {
     Err(Problem::new(field, format!("{key:?} is not a valid key: {form}")))
 }
 
-/// Whether a pool may not set or require this label.
-pub fn is_restricted(key: &str) -> bool {
+/// Checks the key of a label that a pool sets or requires.
+pub fn check_settable(field: &str, key: &str) -> Result<(), Problem> {
+    check_key(field, key)?;
+    if is_restricted(key) { Err(Problem::new(field, format!("the label {key} is restricted"))) } else { Ok(()) }
+}
+
+fn is_restricted(key: &str) -> bool {
     let domain = key.split_once('/').map_or("", |(domain, _)| domain);
     let is_within = |parent: &&str| domain.strip_suffix(parent).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
     key == keys::HOSTNAME || RESERVED_DOMAINS.iter().any(is_within) && !keys::OFFERING_LABELS.contains(&key)
@@ -63,8 +68,13 @@ fn open_keys() -> impl Iterator<Item = &'static str> {
 
 /// A CEL expression on the string `variable`.
 pub fn claim_key_test(variable: &str) -> String {
+    key_test(variable, |_| true)
+}
+
+/// As [`claim_key_test`], but of the well-known labels in the reserved domains it lets only some through.
+pub fn key_test(variable: &str, is_allowed: impl Fn(&str) -> bool) -> String {
     let domains = RESERVED_DOMAINS.join("|").replace('.', "[.]");
-    let open = crate::schema::cel_list(&open_keys().collect::<Vec<_>>());
+    let open = crate::schema::cel_list(&open_keys().filter(|key| is_allowed(key)).collect::<Vec<_>>());
     format!(
         "{variable} != '{}' && (!{variable}.matches('^[^/]*({domains})(/|$)') || {variable} in {open})",
         keys::HOSTNAME

@@ -1,10 +1,12 @@
-//! What pools and claims have in common. The comments on the types become descriptions in the CRDs.
+//! What the resources have in common. The comments on the types become descriptions in the CRDs.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tenon_model::{ClassRef, Operator, Resources, Symbol};
 
 use crate::names::claim_key_test;
@@ -15,6 +17,8 @@ pub const MOST_REQUIREMENTS: usize = 100;
 
 pub const RESTRICTED_KEY: &str = "the label is restricted: kubernetes.io/hostname cannot be used, and under \
                                   karpenter.sh and karpenter.k8s.aws only well-known labels can";
+
+pub const OPERATORS: [&str; 8] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"];
 
 pub type Quantities = BTreeMap<String, Quantity>;
 
@@ -50,7 +54,7 @@ pub struct ClassOnly {
 pub struct Requirement {
     #[schemars(length(max = 316), pattern(QUALIFIED_NAME), transform = rule(claim_key_test("self"), RESTRICTED_KEY))]
     pub key: String,
-    #[schemars(with = "String", extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"]))]
+    #[schemars(with = "String", extend("enum" = OPERATORS))]
     pub operator: Operator,
     /// A list for In and NotIn, and one whole number for a comparison.
     #[serde(default)]
@@ -60,13 +64,17 @@ pub struct Requirement {
     pub min_values: Option<i64>,
 }
 
-fn requirement_rules(schema: &mut Schema) {
+pub fn operator_rules(schema: &mut Schema) {
     rule("self.operator != 'In' || has(self.values) && self.values.size() > 0", "In needs at least one value")(schema);
     rule(
         "!(self.operator in ['Gt', 'Lt', 'Gte', 'Lte']) \
          || has(self.values) && self.values.size() == 1 && int(self.values[0]) >= 0",
         "a comparison needs exactly one value: a whole number, zero or more",
     )(schema);
+}
+
+fn requirement_rules(schema: &mut Schema) {
+    operator_rules(schema);
     rule(
         "self.operator != 'In' || !has(self.minValues) || has(self.values) && self.minValues <= self.values.size()",
         "minValues cannot be more than the number of values",
@@ -104,9 +112,23 @@ pub fn read_amounts<'a>(
     })
 }
 
+/// Zeros too.
+pub fn read_by_name(field: &str, quantities: &Quantities) -> Result<BTreeMap<Symbol, i64>, Problem> {
+    read_amounts(field, quantities).map(|amount| amount.map(|(name, amount)| (name.into(), amount))).collect()
+}
+
 /// For a status, which is only a report: an amount that cannot be read counts as none.
 pub fn read_reported(quantities: &Quantities) -> Resources {
     read_amounts("", quantities).flatten().collect()
+}
+
+/// An object whose spec and status are read on their own, so that a fault in either leaves its identity readable.
+#[derive(Deserialize)]
+pub struct Stored {
+    pub metadata: ObjectMeta,
+    pub spec: Value,
+    #[serde(default)]
+    pub status: Value,
 }
 
 pub fn non_empty(text: Option<String>) -> Option<Symbol> {

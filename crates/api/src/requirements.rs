@@ -1,12 +1,10 @@
 //! Reading the requirements of a pool or claim, and finding those that no launch could meet.
 
-use tenon_model::{Requirements, ValueSet, keys};
+use tenon_model::{MinValues, Requirements, ValueSet, keys};
 
 use crate::names::is_label_value;
 use crate::parts::Requirement;
 use crate::problem::Problem;
-
-const TENANCY: &str = "karpenter.k8s.aws/instance-tenancy";
 
 /// Fields in problems are relative to the spec that holds the list.
 pub fn read_requirements(written: &[Requirement]) -> Result<Requirements, Problem> {
@@ -18,14 +16,12 @@ pub fn read_requirements(written: &[Requirement]) -> Result<Requirements, Proble
     written.iter().enumerate().map(read).collect()
 }
 
-pub fn check_no_min_values(written: &[Requirement]) -> Result<(), Problem> {
-    match written.iter().position(|one| one.min_values.is_some()) {
-        Some(index) => Err(Problem::unsupported(format!("requirements[{index}].minValues"))),
-        None => Ok(()),
-    }
+pub fn read_min_values(written: &[Requirement]) -> MinValues {
+    let least = |one: &Requirement| usize::try_from(one.min_values.unwrap_or(0)).unwrap_or(0);
+    written.iter().map(|one| (keys::stable_name(&one.key), least(one))).collect()
 }
 
-/// Checks that some node that Tenon can launch meets the requirements, as far as can be told with no catalogue.
+/// Checks that some node meets the requirements, as far as can be told with no catalogue.
 pub fn check_attainable(field: &str, requirements: &Requirements) -> Result<(), Problem> {
     match requirements.iter().find_map(|(key, values)| Some((key, obstacle(key, values)?))) {
         Some((key, obstacle)) => Err(Problem::new(field, format!("{key} {obstacle}"))),
@@ -35,21 +31,15 @@ pub fn check_attainable(field: &str, requirements: &Requirements) -> Result<(), 
 
 fn obstacle(key: &str, values: &ValueSet) -> Option<String> {
     let allows = |value: &str| values.allows(Some(&value.into()));
-    let needs = |feature: &str| Some(format!("{values} needs {feature}, which this version of Tenon does not support"));
     let outside = |known: &str| Some(format!("{values} can never hold: the label is always {known}"));
     match key {
         _ if !values.allows(None) && !values.example().is_some_and(|value| is_label_value(&value)) => {
             Some("has no value that meets everything required of it".to_owned())
         }
-        keys::CAPACITY_TYPE if allows("on-demand") || allows("spot") => None,
-        keys::CAPACITY_TYPE if allows("reserved") => needs("reserved capacity"),
-        keys::CAPACITY_TYPE => outside("on-demand, spot or reserved"),
-        TENANCY if allows("default") => None,
-        TENANCY if allows("dedicated") => needs("dedicated tenancy"),
-        TENANCY => outside("default or dedicated"),
-        _ if values.allows(None) => None,
-        _ if key.starts_with("karpenter.k8s.aws/capacity-reservation-") => needs("reserved capacity"),
-        _ if key.starts_with("karpenter.k8s.aws/placement-group-") => needs("placement groups"),
+        keys::CAPACITY_TYPE if !["on-demand", "spot", "reserved"].into_iter().any(allows) => {
+            outside("on-demand, spot or reserved")
+        }
+        keys::TENANCY if !["default", "dedicated"].into_iter().any(allows) => outside("default or dedicated"),
         _ => None,
     }
 }

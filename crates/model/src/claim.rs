@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{ClassRef, Conditions, Labels, Meta, Requirements, Resources, Symbol, Taint, keys};
+use crate::{ClassRef, Conditions, Labels, Meta, MinValues, Requirements, Resources, Symbol, Taint, keys};
 
 /// A NodeClaim: the request for one instance, and the record of what became of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct Claim {
     pub class: ClassRef,
     /// Empty once the claim is launched: its labels then say everything, in far less memory.
     pub requirements: Requirements,
+    /// Empty once the claim is launched.
+    pub min_values: MinValues,
     pub requests: Resources,
     pub taints: Vec<Taint>,
     pub startup_taints: Vec<Taint>,

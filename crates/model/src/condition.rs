@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Symbol, whole_seconds};
 
-/// The types of the conditions on pools and claims.
+/// The types of the conditions on pools, claims, overlays and buffers.
 pub mod condition_types {
     pub const READY: &str = "Ready";
     pub const VALIDATION_SUCCEEDED: &str = "ValidationSucceeded";
@@ -17,6 +17,8 @@ pub mod condition_types {
     pub const DRAINED: &str = "Drained";
     pub const VOLUMES_DETACHED: &str = "VolumesDetached";
     pub const INSTANCE_TERMINATING: &str = "InstanceTerminating";
+    pub const READY_FOR_PROVISIONING: &str = "ReadyForProvisioning";
+    pub const PROVISIONING: &str = "Provisioning";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Compact values for everything that Tenon decides on. Nothing here knows the API server's or AWS's formats.
 
 mod budget;
+mod buffer;
 mod catalog;
 mod claim;
 mod condition;
@@ -9,8 +10,10 @@ mod labels;
 mod late_items;
 mod limit_range;
 mod meta;
+mod min_values;
 mod namespace;
 mod node;
+mod overlay;
 mod pod;
 mod pod_budget;
 mod pool;
@@ -22,6 +25,7 @@ mod taint;
 mod volume;
 
 pub use budget::{Allowance, Budget, DisruptionReason, Window};
+pub use buffer::{Blueprint, Buffer, BufferReport, BufferSource, SourceKind};
 pub use catalog::{CapacityType, Catalog, InstanceType, Offering, OfferingSet, Price};
 pub use claim::Claim;
 pub use condition::{Condition, Conditions, Truth, condition_types};
@@ -29,8 +33,10 @@ pub use labels::Labels;
 pub use late_items::{LateItems, PatternError, Patterns};
 pub use limit_range::{DaemonTemplate, LimitRange, StatedRequests};
 pub use meta::{Meta, OwnerReference, Uid, Version, after, whole_seconds};
+pub use min_values::{MinValues, Shortfall};
 pub use namespace::Namespace;
 pub use node::Node;
+pub use overlay::{Overlaid, Overlay, OverlayVerdict, Overlays, PriceChange};
 pub use pod::{
     AffinityTerm, DaemonSet, EvictionCost, HostPort, Needs, Owner, Pod, Preference, Protection, SharedNeeds,
     SpreadRule, Unsupported,

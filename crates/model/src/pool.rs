@@ -4,7 +4,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Conditions, DisruptionReason, Labels, Meta, Requirements, Resources, Symbol, Taint, keys};
+use crate::{
+    Budget, Conditions, DisruptionReason, Labels, Meta, MinValues, Requirements, Resources, Symbol, Taint, keys,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct ClassRef {
@@ -45,11 +47,14 @@ pub struct Pool {
     /// The template's annotations, and the pool's hash with its version.
     pub annotations: Labels,
     pub requirements: Requirements,
+    pub min_values: MinValues,
     pub taints: Vec<Taint>,
     pub startup_taints: Vec<Taint>,
     /// Copied to claims as the user spelt them.
     pub expire_after: Option<String>,
     pub termination_grace_period: Option<String>,
+    /// A static pool keeps this many nodes, whatever pods there are.
+    pub replicas: Option<u64>,
     pub weight: i32,
     pub limits: Limits,
     /// `None` is never.

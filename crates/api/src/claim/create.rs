@@ -1,6 +1,6 @@
 use kube::Resource;
 use serde_json::{Value, json};
-use tenon_model::{Labels, Operator, OwnerReference, Pool, Requirements, Resources, Symbol, keys};
+use tenon_model::{Labels, MinValues, Operator, OwnerReference, Pool, Requirements, Resources, Symbol, keys};
 
 use crate::names::is_claim_key;
 use crate::parts::MOST_REQUIREMENTS;
@@ -40,6 +40,17 @@ pub fn new_claim(pool: &Pool, name: &str, labels: &Labels, requirements: &Requir
     });
     prune_nulls(&mut claim);
     claim
+}
+
+/// Adds to a new claim the minimums that its alternatives were planned to meet, and whether those are below its pool's.
+pub fn set_min_values(claim: &mut Value, min_values: &MinValues, are_relaxed: bool) {
+    claim["metadata"]["annotations"][keys::MIN_VALUES_RELAXED] = json!(are_relaxed.to_string());
+    for (key, least) in min_values.iter() {
+        let mut written = claim["spec"]["requirements"].as_array_mut().into_iter().flatten();
+        if let Some(requirement) = written.find(|one| one["key"] == key.as_str()) {
+            requirement["minValues"] = json!(least);
+        }
+    }
 }
 
 /// Pods may require more than a claim's schema can hold. What is left out has no bearing on the launch.

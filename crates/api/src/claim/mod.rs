@@ -4,6 +4,6 @@ mod create;
 mod read;
 mod spec;
 
-pub use create::new_claim;
+pub use create::{new_claim, set_min_values};
 pub use read::read_claim;
 pub use spec::NodeClaim;

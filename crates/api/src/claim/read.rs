@@ -8,7 +8,7 @@ use crate::duration::read_duration;
 use crate::parts::{ClassOnly, non_empty, read_amounts, read_reported};
 use crate::problem::Problem;
 use crate::read_meta;
-use crate::requirements::{check_attainable, check_no_min_values, read_requirements};
+use crate::requirements::{check_attainable, read_min_values, read_requirements};
 use crate::spec_reader::read_noting_unknown;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -63,7 +63,7 @@ fn read_spec(stored: &RawValue, claim: &mut Claim) -> Result<(), Problem> {
     claim.requests = read_amounts("resources.requests", &spec.resources.requests).collect::<Result<_, _>>()?;
     if claim.provider_id.is_none() {
         claim.requirements = read_requirements(&spec.requirements)?;
-        check_no_min_values(&spec.requirements)?;
+        claim.min_values = read_min_values(&spec.requirements);
         for (index, one) in spec.requirements.iter().enumerate() {
             let key = keys::stable_name(&one.key);
             let on_key = claim.requirements.get(key).map(|values| (key, values.clone()));

@@ -6,23 +6,15 @@ use tenon_model::{Requirements, ValueSet, keys};
 
 use super::spec::{NodePoolSpec, TemplateMetadata, TemplateSpec};
 use crate::duration::read_duration;
-use crate::names::{check_key, check_value, is_restricted};
+use crate::names::{check_key, check_settable, check_value};
 use crate::problem::Problem;
-use crate::requirements::{check_attainable, check_no_min_values};
+use crate::requirements::check_attainable;
 
 pub fn check_pool(name: &str, spec: &NodePoolSpec, requirements: &Requirements) -> Result<(), Problem> {
-    if spec.replicas.is_some() {
-        return Err(Problem::unsupported("spec.replicas"));
-    }
     // Every node carries the name as a label.
     check_value("metadata.name", name)?;
     check_node(&spec.template.spec, requirements).map_err(|problem| problem.within("spec.template.spec"))?;
     check_metadata(&spec.template.metadata, requirements).map_err(|problem| problem.within("spec.template.metadata"))
-}
-
-fn check_settable(field: &str, key: &str) -> Result<(), Problem> {
-    check_key(field, key)?;
-    if is_restricted(key) { Err(Problem::new(field, format!("the label {key} is restricted"))) } else { Ok(()) }
 }
 
 fn check_metadata(metadata: &TemplateMetadata, requirements: &Requirements) -> Result<(), Problem> {
@@ -44,7 +36,6 @@ fn check_metadata(metadata: &TemplateMetadata, requirements: &Requirements) -> R
 
 fn check_node(spec: &TemplateSpec, requirements: &Requirements) -> Result<(), Problem> {
     check_value("nodeClassRef.name", &spec.node_class_ref.name)?;
-    check_no_min_values(&spec.requirements)?;
     for (index, requirement) in spec.requirements.iter().enumerate() {
         check_settable(&format!("requirements[{index}].key"), &requirement.key)?;
         let values = format!("requirements[{index}].values");

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 use tenon_model::{Allowance, Budget, ConsolidationPolicy, Labels, Limits, Pool, Window, keys};
@@ -10,19 +9,11 @@ use super::hash::POOL_HASH_VERSION;
 use super::spec::{self, NodePoolSpec, NodePoolStatus, Template};
 use crate::duration::read_duration;
 use crate::hash::Digest;
-use crate::parts::{ClassOnly, read_amounts, read_reported};
+use crate::parts::{ClassOnly, Stored, read_by_name, read_reported};
 use crate::problem::Problem;
 use crate::read_meta;
-use crate::requirements::read_requirements;
+use crate::requirements::{read_min_values, read_requirements};
 use crate::spec_reader::read_noting_unknown;
-
-#[derive(Deserialize)]
-struct Stored {
-    metadata: ObjectMeta,
-    spec: Value,
-    #[serde(default)]
-    status: Value,
-}
 
 /// Fails only if the metadata or the class reference cannot be read. Any other fault is the pool's `problem`.
 pub fn read_pool(json: &str) -> serde_json::Result<Pool> {
@@ -55,8 +46,9 @@ fn read_spec(stored: &Value, pool: &mut Pool) -> Result<(), Problem> {
         read_noting_unknown::<NodePoolSpec, _>(stored).map_err(|error| Problem::from(error).within("spec"))?;
     read_template(&spec.template, pool)?;
     pool.weight = spec.weight.unwrap_or_default();
-    let limits = read_amounts("spec.limits", &spec.limits).map(|limit| limit.map(|(name, most)| (name.into(), most)));
-    pool.limits = Limits(limits.collect::<Result<_, _>>()?);
+    let replicas = spec.replicas.map(u64::try_from).transpose();
+    pool.replicas = replicas.map_err(|error| Problem::new("spec.replicas", error))?;
+    pool.limits = Limits(read_by_name("spec.limits", &spec.limits)?);
     for (index, budget) in spec.disruption.budgets.iter().enumerate() {
         read_budget(budget, &format!("spec.disruption.budgets[{index}]"), pool)?;
     }
@@ -80,6 +72,7 @@ fn read_template(template: &Template, pool: &mut Pool) -> Result<(), Problem> {
     pool.startup_taints = spec.startup_taints.clone().unwrap_or_default();
     pool.expire_after = Some(spec.expire_after.clone());
     pool.termination_grace_period = spec.termination_grace_period.clone();
+    pool.min_values = read_min_values(&spec.requirements);
     pool.requirements =
         read_requirements(&spec.requirements).map_err(|problem| problem.within("spec.template.spec"))?;
     Ok(())

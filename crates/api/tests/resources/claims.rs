@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
-use tenon_api::{new_claim, read_claim};
-use tenon_model::{Claim, Labels, Operator, Requirements, Resources, ValueSet, keys};
+use tenon_api::{new_claim, read_claim, set_min_values};
+use tenon_model::{Claim, Labels, MinValues, Operator, Requirements, Resources, ValueSet, keys};
 
 use crate::pools::pool;
 use crate::{load, patched, yaml};
@@ -48,6 +48,22 @@ fn a_new_claim_is_valid_and_carries_its_pool() {
     assert_eq!((claim.requirements, claim.requests, claim.unsupported_field), (all, requests, None));
     assert_eq!((claim.class, claim.annotations), (pool.class, pool.annotations));
     assert_eq!((claim.taints, claim.startup_taints), (pool.taints, pool.startup_taints));
+}
+
+#[test]
+fn minimums_are_written_on_any_kind_of_requirement_and_read_back() {
+    let (family, cpus) = ("karpenter.k8s.aws/instance-family", "karpenter.k8s.aws/instance-cpu");
+    let written = format!("[{{key: {family}, operator: Exists}}, {{key: {cpus}, operator: Gt, values: ['2']}}]");
+    let pool = pool("spec.template.spec.requirements", &written);
+    let types = [(keys::INSTANCE_TYPE, ValueSet::one_of(["a", "b", "c"]))].into_iter().collect();
+    let min_values: MinValues = [(family, 2), (cpus, 2), (keys::INSTANCE_TYPE, 3)].into_iter().collect();
+    for are_relaxed in [false, true] {
+        let mut written = new_claim(&pool, "a", &Labels::default(), &types, &Resources::default());
+        set_min_values(&mut written, &min_values, are_relaxed);
+        let claim = stored(&written);
+        assert_eq!((&claim.min_values, &claim.unsupported_field), (&min_values, &None));
+        assert_eq!(claim.annotations.get(keys::MIN_VALUES_RELAXED), Some(&are_relaxed.to_string().into()));
+    }
 }
 
 #[test]
@@ -110,8 +126,7 @@ fn a_field_that_is_not_honoured_is_named() {
         ("resources: {limits: {}}", "spec.resources.limits"),
         ("resources: {requests: {cpu: '1e1.5'}}", "spec.resources.requests.cpu"),
         ("requirements: [{key: a, operator: Matches}]", "spec.requirements[0].operator"),
-        ("requirements: [{key: a, operator: Exists, minValues: 1}]", "spec.requirements[0].minValues"),
-        ("requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [reserved]}]", "spec.requirements[0]"),
+        ("requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [free]}]", "spec.requirements[0]"),
     ] {
         assert_eq!(claim(&format!("spec: {{{spec}}}")).unsupported_field.as_deref(), Some(field));
     }

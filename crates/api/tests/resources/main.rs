@@ -1,9 +1,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod buffers;
 mod claims;
 mod classes;
 mod crds;
 mod loading;
+mod overlays;
 mod pools;
 mod rules;
 

@@ -60,6 +60,23 @@ fn every_field_reaches_the_model() {
 }
 
 #[test]
+fn replicas_make_a_pool_static_even_if_there_are_none() {
+    let read = |patch| pool("spec", patch);
+    assert_eq!(["{}", "replicas: 0", "replicas: 3"].map(|patch| read(patch).replicas), [None, Some(0), Some(3)]);
+    assert_eq!(read("replicas: 3").problem, None);
+}
+
+#[test]
+fn the_largest_minimum_of_a_label_holds_under_any_of_its_names() {
+    let requirements = "[
+        {key: beta.kubernetes.io/instance-type, operator: Exists, minValues: 7},
+        {key: node.kubernetes.io/instance-type, operator: NotIn, values: [a], minValues: 3},
+        {key: kubernetes.io/arch, operator: Exists}]";
+    let pool = pool("spec.template.spec.requirements", requirements);
+    assert_eq!((pool.min_values, pool.problem), ([(keys::INSTANCE_TYPE, 7)].into_iter().collect(), None));
+}
+
+#[test]
 fn consolidation_starts_at_once_unless_it_is_never() {
     let plain = pool("", "{}");
     assert_eq!(plain.consolidate_after, Some(Duration::ZERO));
@@ -74,7 +91,7 @@ fn a_pool_that_cannot_be_used_names_the_field() {
     let long_name = format!("name: {}", "a".repeat(64));
     for (at, patch, start) in [
         ("metadata", long_name.as_str(), "name: "),
-        ("spec", "replicas: 0", "replicas: this version"),
+        ("spec", "replicas: -1", "replicas: "),
         ("spec", "future: {a: 1}", "future: this version"),
         ("spec", "weight: heavy", "weight: invalid type"),
         ("spec", "limits: {cpu: '1e1.5'}", "limits.cpu: "),
@@ -85,7 +102,7 @@ fn a_pool_that_cannot_be_used_names_the_field() {
         (metadata, "labels: {'a b': c}", "labels: \"a b\" is not"),
         (metadata, "labels: {a: -c}", "labels.a: "),
         (metadata, "labels: {karpenter.k8s.aws/ec2nodeclass: c}", "labels: the label karpenter.k8s.aws/ec2nodeclass"),
-        (metadata, "labels: {karpenter.sh/capacity-type: reserved}", "labels: karpenter.sh/capacity-type In"),
+        (metadata, "labels: {karpenter.sh/capacity-type: free}", "labels: karpenter.sh/capacity-type In"),
         (metadata, "labels: {kubernetes.io/os: a, beta.kubernetes.io/os: b}", "labels: kubernetes.io/os has no value"),
         (metadata, "annotations: {a/b/c: d}", "annotations: \"a/b/c\""),
         (metadata, "annotations: {tenon/launch: d}", "annotations: tenon/launch"),
@@ -109,7 +126,7 @@ fn a_pool_that_cannot_be_used_names_the_field() {
 #[test]
 fn requirements_that_no_launch_can_meet_are_a_problem() {
     for (requirements, expected) in [
-        ("{key: a, operator: Exists, minValues: 2}", Some("requirements[0].minValues: this version")),
+        ("{key: a, operator: Exists, minValues: 2}", None),
         ("{key: a, operator: In, values: [two words]}", Some("requirements[0].values: ")),
         ("{key: a, operator: Gt, values: [b]}", Some("requirements[0].values: ")),
         ("{key: x.karpenter.sh/a, operator: Exists}", Some("requirements[0].key: ")),
@@ -118,14 +135,14 @@ fn requirements_that_no_launch_can_meet_are_a_problem() {
         ("{key: a, operator: Lt, values: ['0']}", Some("a has no value")),
         ("{key: a, operator: Lt, values: ['1']}, {key: b, operator: DoesNotExist}", None),
         ("{key: karpenter.sh/capacity-type, operator: In, values: [ondemand]}", Some("can never hold")),
-        ("{key: karpenter.sh/capacity-type, operator: NotIn, values: [spot, on-demand]}", Some("reserved capacity")),
+        ("{key: karpenter.sh/capacity-type, operator: NotIn, values: [spot, on-demand]}", None),
         ("{key: karpenter.sh/capacity-type, operator: In, values: [reserved, spot]}", None),
-        ("{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]}", Some("dedicated tenancy")),
+        ("{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]}", None),
         ("{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [host]}", Some("can never hold")),
         ("{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated, default]}", None),
-        ("{key: karpenter.k8s.aws/capacity-reservation-id, operator: Exists}", Some("reserved capacity")),
+        ("{key: karpenter.k8s.aws/capacity-reservation-id, operator: Exists}", None),
         ("{key: karpenter.k8s.aws/capacity-reservation-type, operator: NotIn, values: [capacity-block]}", None),
-        ("{key: karpenter.k8s.aws/placement-group-partition, operator: Exists}", Some("placement groups")),
+        ("{key: karpenter.k8s.aws/placement-group-partition, operator: Exists}", None),
     ] {
         match (pool("spec.template.spec.requirements", &format!("[{requirements}]")).problem, expected) {
             (None, None) => {}

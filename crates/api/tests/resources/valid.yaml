@@ -24,3 +24,15 @@ EC2NodeClass:
     amiSelectorTerms: [{alias: al2023@latest}]
     subnetSelectorTerms: [{id: subnet-1}]
     securityGroupSelectorTerms: [{id: sg-1}]
+NodeOverlay:
+  apiVersion: karpenter.sh/v1alpha1
+  kind: NodeOverlay
+  metadata: {name: default}
+  spec:
+    requirements: []
+CapacityBuffer:
+  apiVersion: autoscaling.x-k8s.io/v1beta1
+  kind: CapacityBuffer
+  metadata: {name: spare, namespace: shop, uid: u-1}
+  spec:
+    scalableRef: {kind: Deployment, name: web}
