@@ -11,6 +11,8 @@ impl Services {
     /// Adds what is not the ledger's to know: the offerings that are out of capacity, and how to plan.
     pub fn prepare(&self, snapshot: &mut Snapshot) {
         snapshot.ignores_preferences = self.config.ignores_preferences;
+        snapshot.relaxes_min_values = self.config.relaxes_min_values;
+        snapshot.replaces_spot = self.config.gates.spot_to_spot;
         if self.config.planning == Planning::OffThread {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let deadline = Instant::now().checked_add(self.config.planning_deadline);

@@ -9,19 +9,29 @@ use std::rc::Rc;
 
 use tenon_model::{OfferingSet, Price};
 
+use crate::classes::Class;
 use crate::draft::Draft;
-use crate::feasibility::Offers;
+use crate::feasibility::{Offers, Template};
 use crate::problem::Problem;
 use crate::progress::Progress;
 use crate::room::Room;
 use crate::topology::{Census, Place, Reach, Rule, Ties};
+use crate::variety::worth_packing;
 
 /// What comes before price. Less is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Standing {
+pub struct Standing {
     avoided: bool,
     weight: Reverse<i32>,
     exotic: bool,
+}
+
+impl Standing {
+    /// Of a node for a class, and then its price.
+    pub fn of(class: &Class, template: &Template, offering: usize) -> (Self, Price) {
+        let (pool, exotic) = (template.shelf.pool, template.shelf.exotic.contains(offering));
+        (Self { avoided: class.avoids(&pool.taints), weight: Reverse(pool.weight), exotic }, template.price(offering))
+    }
 }
 
 /// A position in which a node can be launched for a class.
@@ -69,12 +79,10 @@ fn cells(problem: &Problem, index: usize, ties: &Ties, launchable: &[OfferingSet
     let (class, mut cells) = (&problem.classes[index], BTreeMap::<Vec<Place>, Cell>::new());
     for (id, suited) in &problem.offers[index] {
         let template = &problem.templates[*id];
-        let pool = template.shelf.pool;
         for (position, set) in template.by_position(ties, &**suited & &launchable[template.pool]) {
+            let set = worth_packing(problem, template, set, &class.needs.requests);
             let Some(cheapest) = template.shortlist(&set, &class.needs.requests).first().copied() else { continue };
-            let exotic = template.shelf.exotic.contains(cheapest);
-            let standing = Standing { avoided: class.avoids(&pool.taints), weight: Reverse(pool.weight), exotic };
-            let best = (standing, template.price(cheapest));
+            let best = Standing::of(class, template, cheapest);
             let cell = cells.entry(position.clone()).or_insert(Cell { position, offers: Offers::new(), best });
             cell.best = cell.best.min(best);
             cell.offers.insert(*id, if set == **suited { suited.clone() } else { Rc::new(set) });

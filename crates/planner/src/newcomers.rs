@@ -20,28 +20,39 @@ pub fn keep_out(problem: &Problem, progress: &mut Progress) -> BTreeSet<(usize, 
     let mut brought = BTreeSet::new();
     for draft in &mut progress.drafts {
         let template = &problem.templates[draft.template];
-        let mut new_domains = Vec::new();
+        let (mut barred, mut new_domains) = (draft.barred.clone(), Vec::new());
         for (axis, known) in &relied_on {
             for (place, members) in template.domains(*axis) {
                 if let Place::In(domain) = place
                     && !known.contains(&domain)
                     && !members.is_clear()
                 {
-                    draft.barred.union_with(members);
-                    new_domains.extend(members.contains(draft.offering).then(|| (*axis, domain.clone())));
+                    barred.union_with(members);
+                    new_domains.push(((*axis, domain.clone()), members));
                 }
             }
         }
-        if !new_domains.is_empty() {
-            let usage = &mut progress.usage[template.pool];
-            usage.refund(template.shelf.charge(draft.offering));
-            draft.economise(problem, &usage.launchable());
-            usage.charge(template.shelf.charge(draft.offering));
+        if new_domains.is_empty() {
+            continue;
+        }
+        let mut unavoidable = template.shelf.nothing();
+        let keeps_variety = draft.rework(problem, &mut progress.usage, |draft, usage| {
+            let offering = draft.offering;
+            draft.barred = barred;
+            if draft.barred.contains(offering) {
+                draft.economise(problem, &usage.launchable(template.pool));
+            }
             if draft.barred.contains(draft.offering) {
                 draft.barred.clear();
-                brought.extend(new_domains);
+                unavoidable.insert(offering);
             }
+        });
+        if !keeps_variety {
+            unavoidable.insert(draft.offering);
+            draft.variety.iter().for_each(|variety| unavoidable.union_with(&variety.offerings));
         }
+        let entered = new_domains.into_iter().filter(|(_, members)| !members.is_disjoint(&unavoidable));
+        brought.extend(entered.map(|(domain, _)| domain));
     }
     brought
 }

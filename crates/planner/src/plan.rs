@@ -1,5 +1,5 @@
 use serde::Serialize;
-use tenon_model::{Labels, Pod, Price, Requirements, Resources, Symbol, Uid};
+use tenon_model::{Labels, MinValues, Pod, Price, Requirements, Resources, Symbol, Uid};
 
 use crate::HostId;
 
@@ -34,6 +34,10 @@ pub struct PlannedClaim {
     pub labels: Labels,
     /// The pool's and the pods' requirements, and the instance types, zones and capacity types to choose from.
     pub requirements: Requirements,
+    /// What its available alternatives meet of the pool's. A claim for a reservation needs no alternatives, and has none.
+    pub min_values: MinValues,
+    /// They are below the pool's, as only the BestEffort policy allows.
+    pub relaxes_min_values: bool,
     /// The pods and the daemon pods that every alternative runs, without late items.
     pub requests: Resources,
     /// What it counts against the pool's limits until it is launched: its largest alternative, and one node.

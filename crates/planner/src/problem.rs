@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tenon_model::{OfferingSet, Pod, SharedNeeds, Symbol};
 
 use crate::classes::{Class, Levels, classify};
-use crate::feasibility::{Berth, Offers, Shelf, Template};
+use crate::feasibility::{Berth, Offers, Shelf, Stock, Template};
 use crate::interner::Interner;
 use crate::room::Room;
 use crate::topology::{Census, Place, Rules, Selectors, Ties};
@@ -81,8 +81,9 @@ impl<'a> Groundwork<'a> {
         let classes = classify(snapshot, pods, &levels, &selectors);
         let (rules, ties) = Rules::new(&classes, &other_needs, &selectors);
 
+        let stock = Stock::new(snapshot);
         let mut shelves: Vec<_> =
-            snapshot.supplies.iter().map(|supply| Shelf::new(supply, &snapshot.late_items)).collect();
+            snapshot.supplies.iter().map(|supply| Shelf::new(supply, &snapshot.late_items, &stock)).collect();
         shelves.sort_by_key(|shelf| (std::cmp::Reverse(shelf.pool.weight), &shelf.pool.meta.name));
         let berths =
             hosts.into_iter().zip(residents).map(|(host, pods)| Berth::new(host, pods, rules.axes(), snapshot));
@@ -116,7 +117,7 @@ impl<'a> Groundwork<'a> {
         let topology_keys: BTreeSet<&Symbol> = axes.iter().map(|axis| &axis.key).collect();
         let terms: BTreeSet<_> = self.classes.iter().flat_map(|class| &class.terms).collect();
         let mut templates = Vec::new();
-        for (pool, shelf) in self.shelves.iter().enumerate() {
+        for (pool, shelf) in self.shelves.iter().enumerate().filter(|(_, shelf)| shelf.pool.replicas.is_none()) {
             let labellings: BTreeSet<_> =
                 terms.iter().flat_map(|term| shelf.labellings(term, &topology_keys)).collect();
             templates.extend(

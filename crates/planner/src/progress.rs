@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use tenon_model::{OfferingSet, Resources, keys};
 
-use crate::assign::{Assignment, Outlook, Target};
+use crate::assign::{Assignment, Outlook, Standing, Target};
 use crate::classes::Class;
 use crate::draft::Draft;
 use crate::feasibility::{Template, Usage};
@@ -24,8 +24,8 @@ pub struct Progress<'a> {
     /// How many pods each berth has been given, of each class.
     pub on_berths: BTreeMap<usize, BTreeMap<usize, u32>>,
     pub drafts: Vec<Draft>,
-    /// For each pool. A draft counts as its present offering, so that no alternative takes what another node needs.
-    pub usage: Vec<Usage<'a>>,
+    /// A draft counts as its present offering and its variety, so that no other alternative takes what a node needs.
+    pub usage: Usage<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,15 +39,12 @@ impl<'a> Progress<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
         let pods =
             |class: &Class| if class.level == 0 { u32::try_from(class.pods.len()).unwrap_or(u32::MAX) } else { 0 };
-        let (waiting, usage) = (problem.classes.iter().map(pods).collect(), problem.shelves.iter().map(Usage::new));
-        Self {
-            rooms: problem.rooms.clone(),
-            ..Self::launching(problem, waiting, problem.census.clone(), usage.collect())
-        }
+        let (waiting, usage) = (problem.classes.iter().map(pods).collect(), Usage::new(problem.shelves));
+        Self { rooms: problem.rooms.clone(), ..Self::launching(problem, waiting, problem.census.clone(), usage) }
     }
 
     /// For pods that are to have new nodes, whatever room the berths have.
-    pub fn launching(problem: &'a Problem<'a>, waiting: Vec<u32>, census: Census<'a>, usage: Vec<Usage<'a>>) -> Self {
+    pub fn launching(problem: &'a Problem<'a>, waiting: Vec<u32>, census: Census<'a>, usage: Usage<'a>) -> Self {
         Self { problem, waiting, census, rooms: Vec::new(), on_berths: BTreeMap::new(), drafts: Vec::new(), usage }
     }
 
@@ -74,9 +71,11 @@ impl<'a> Progress<'a> {
             for (lot, pods) in &proposal.pods {
                 seats[*lot].extend((0..*pods).map(|_| Seat::Draft(self.drafts.len())));
             }
-            let template = &self.problem.templates[proposal.template];
-            self.usage[template.pool].charge(template.shelf.charge(proposal.offering));
-            self.drafts.push(Draft::new(self.problem, proposal.template, proposal.offering));
+            self.open(proposal.template, proposal.offering);
+        }
+        for (draft, proposal) in self.drafts[first..].iter_mut().zip(proposals) {
+            let pods = proposal.pods.iter().map(|(lot, pods)| (assignment.lots[*lot].class, *pods));
+            draft.prepare_for(self.problem, &mut self.usage, pods);
         }
         let seat = |(class, target): &(usize, Target)| match target {
             Target::Berth(berth) => Some((*class, Seat::Berth(*berth))),
@@ -91,13 +90,25 @@ impl<'a> Progress<'a> {
             }
         }
 
+        self.close_from(first);
+    }
+
+    fn open(&mut self, template: usize, offering: usize) {
+        let draft = Draft::new(self.problem, template, offering);
+        draft.charge(self.problem, &mut self.usage);
+        self.drafts.push(draft);
+    }
+
+    /// Drops the latest drafts that got no pod, and makes the others no dearer than their pods need.
+    fn close_from(&mut self, first: usize) {
+        let problem = self.problem;
         for mut draft in self.drafts.split_off(first) {
-            let template = &self.problem.templates[draft.template];
-            let usage = &mut self.usage[template.pool];
-            usage.refund(template.shelf.charge(draft.offering));
-            if !draft.pods.is_empty() {
-                draft.economise(self.problem, &usage.launchable());
-                usage.charge(template.shelf.charge(draft.offering));
+            let pool = problem.templates[draft.template].pool;
+            if draft.pods.is_empty() {
+                draft.refund(problem, &mut self.usage);
+            } else {
+                draft
+                    .rework(problem, &mut self.usage, |draft, usage| draft.economise(problem, &usage.launchable(pool)));
                 self.drafts.push(draft);
             }
         }
@@ -120,15 +131,19 @@ impl<'a> Progress<'a> {
         if !is_suited || !gate.admits(&position) || room.capacity(needs, ties, gate.is_founder) == 0 {
             return false;
         }
-        self.census.count_pending(ties, &position);
-        self.waiting[class] -= 1;
         match seat {
             Seat::Berth(index) => {
                 self.rooms[index].add(needs, ties, 1);
                 *self.on_berths.entry(index).or_default().entry(class).or_default() += 1;
             }
-            Seat::Draft(index) => self.drafts[index].add(self.problem, class),
+            Seat::Draft(index) => {
+                if !self.drafts[index].try_add(self.problem, &mut self.usage, class) {
+                    return false;
+                }
+            }
         }
+        self.census.count_pending(ties, &position);
+        self.waiting[class] -= 1;
         true
     }
 
@@ -157,39 +172,74 @@ impl<'a> Progress<'a> {
             return;
         };
         let Template { pool, shelf, .. } = templates[draft.template];
-        let usage = &mut self.usage[pool];
-        usage.refund(shelf.charge(draft.offering));
-        let mut launchable = usage.launchable();
-        if !shelf.exotic.contains(draft.offering) {
-            launchable.difference_with(&shelf.exotic);
+        draft.rework(self.problem, &mut self.usage, |draft, usage| {
+            let mut launchable = usage.launchable(pool);
+            if !shelf.exotic.contains(draft.offering) {
+                launchable.difference_with(&shelf.exotic);
+            }
+            draft.requests += &spare;
+            if draft.options(self.problem, &launchable).is_clear() {
+                draft.requests -= &spare;
+            }
+            draft.economise(self.problem, &launchable);
+        });
+    }
+
+    /// Opens a node at a time, with no packing, for pods whose proposed nodes all fell short of their `minValues`.
+    pub fn launch_singly(&mut self, outlooks: &[Outlook]) {
+        for (class, outlook) in outlooks.iter().enumerate().filter(|(_, outlook)| !outlook.cells.is_empty()) {
+            while self.waiting[class] > 0 && self.launch_one(class, &outlook.reach) {}
         }
-        draft.requests += &spare;
-        if draft.options(self.problem, &launchable).is_clear() {
-            draft.requests -= &spare;
+    }
+
+    fn launch_one(&mut self, class: usize, reach: &Reach) -> bool {
+        let (problem, first) = (self.problem, self.drafts.len());
+        let (Class { needs, terms, .. }, mut starts) = (&problem.classes[class], Vec::new());
+        for (id, suited) in &problem.offers[class] {
+            let template = &problem.templates[*id];
+            let mut untried = &**suited & &self.usage.launchable(template.pool);
+            for term in terms {
+                let meeting = &untried & &template.meeting(term);
+                untried.difference_with(&meeting);
+                for (_, set) in template.by_position(&problem.ties[class], meeting) {
+                    starts.extend(template.shortlist(&set, &needs.requests).first().map(|offering| (*id, *offering)));
+                }
+            }
         }
-        draft.economise(self.problem, &launchable);
-        usage.charge(shelf.charge(draft.offering));
+        starts.sort_by_key(|(id, offering)| Standing::of(&problem.classes[class], &problem.templates[*id], *offering));
+        starts.into_iter().any(|(template, offering)| {
+            self.open(template, offering);
+            while self.waiting[class] > 0 && self.try_seat(class, Seat::Draft(first), reach) {}
+            self.close_from(first);
+            self.drafts.len() > first
+        })
     }
 
     /// Makes a planned node larger to take pods that can have no node of their own: because of a limit, or because
     /// they must be beside its pods.
     pub fn enlarge(&mut self, index: usize, outlooks: &[Outlook]) {
-        let template = &self.problem.templates[self.drafts[index].template];
-        self.usage[template.pool].refund(template.shelf.charge(self.drafts[index].offering));
-        let launchable = self.usage[template.pool].launchable();
+        self.drafts[index].refund(self.problem, &mut self.usage);
+        let launchable = self.usage.launchable(self.problem.templates[self.drafts[index].template].pool);
+        self.drafts[index].charge(self.problem, &mut self.usage);
         let mut options = self.drafts[index].options(self.problem, &launchable);
         for (class, outlook) in outlooks.iter().enumerate() {
             while let Some(offering) = self.enlargement(index, class, &options, &outlook.reach) {
                 let previous = self.drafts[index].offering;
-                self.drafts[index].switch_to(self.problem, offering);
+                self.switch(index, offering);
                 if !self.try_seat(class, Seat::Draft(index), &outlook.reach) {
-                    self.drafts[index].switch_to(self.problem, previous);
+                    self.switch(index, previous);
                     break;
                 }
                 options = self.drafts[index].options(self.problem, &options);
             }
         }
-        self.usage[template.pool].charge(template.shelf.charge(self.drafts[index].offering));
+    }
+
+    fn switch(&mut self, index: usize, offering: usize) {
+        let draft = &mut self.drafts[index];
+        draft.refund(self.problem, &mut self.usage);
+        draft.switch_to(self.problem, offering);
+        draft.charge(self.problem, &mut self.usage);
     }
 
     /// The cheapest of `options` that would let a draft take one more pod of a class.

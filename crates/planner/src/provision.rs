@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::assign::{Outlook, assign};
 use crate::claim::claims;
-use crate::feasibility::Usage;
 use crate::newcomers::keep_out;
 use crate::packing::{Care, pack};
 use crate::problem::{Groundwork, Problem};
 use crate::progress::Progress;
 use crate::reasons::explain;
 use crate::recovery::recover;
-use crate::{Placement, Plan, PodRef, Snapshot, Unplaced};
+use crate::{Diagnosis, Placement, Plan, PodRef, Snapshot, Unplaced};
 
 /// How often one round may lower its sights before it keeps what it has.
 const MOST_ATTEMPTS: usize = 8;
@@ -27,6 +26,11 @@ pub fn provision(snapshot: &Snapshot) -> Plan {
 }
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
+    diagnosed_plan(snapshot).0
+}
+
+/// Also what is behind each reason in the plan, by its text.
+pub fn diagnosed_plan(snapshot: &Snapshot) -> (Plan, BTreeMap<String, Diagnosis>) {
     let groundwork = Groundwork::new(snapshot);
     let problem = groundwork.problem();
     let mut brought = BTreeSet::new();
@@ -44,7 +48,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         brought.extend(more);
     };
 
-    let mut plan = write_up(&problem, &progress, &outlooks);
+    let (mut plan, diagnoses) = write_up(&problem, &progress, &outlooks);
     for (host, pods) in &groundwork.promised {
         let pods = pods.iter().map(|pod| PodRef::from(*pod));
         match plan.placements.iter_mut().find(|placement| placement.host == **host) {
@@ -52,7 +56,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
             None => plan.placements.push(Placement { host: (*host).clone(), pods: pods.collect() }),
         }
     }
-    plan
+    (plan, diagnoses)
 }
 
 /// Places as many of the waiting pods as it can, and returns what could be launched for the others.
@@ -66,6 +70,9 @@ pub fn settle<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, care: C
         if progress.pods_waiting() == waiting {
             enlarge(progress, &outlooks);
         }
+        if progress.pods_waiting() == waiting && problem.shelves.iter().any(|shelf| !shelf.pool.min_values.is_empty()) {
+            progress.launch_singly(&outlooks);
+        }
         if progress.pods_waiting() == waiting {
             return outlooks;
         }
@@ -73,7 +80,7 @@ pub fn settle<'a>(problem: &'a Problem<'a>, progress: &mut Progress<'a>, care: C
 }
 
 fn outlooks(problem: &Problem, progress: &Progress) -> Vec<Outlook> {
-    let launchable: Vec<_> = progress.usage.iter().map(Usage::launchable).collect();
+    let launchable = progress.usage.all_launchable();
     let of_class = |(class, waiting): (usize, &u32)| match waiting {
         0 => Outlook::default(),
         _ => Outlook::new(problem, &progress.drafts, class, &launchable),
@@ -112,7 +119,7 @@ fn enlarge(progress: &mut Progress, outlooks: &[Outlook]) {
     }
 }
 
-fn write_up(problem: &Problem, progress: &Progress, outlooks: &[Outlook]) -> Plan {
+fn write_up(problem: &Problem, progress: &Progress, outlooks: &[Outlook]) -> (Plan, BTreeMap<String, Diagnosis>) {
     let mut unnamed: HashMap<_, _> = problem.classes.iter().map(|class| (class.kind, class.pods.iter())).collect();
     let mut name = |counts: &BTreeMap<usize, u32>| {
         let mut named = Vec::new();
@@ -130,11 +137,13 @@ fn write_up(problem: &Problem, progress: &Progress, outlooks: &[Outlook]) -> Pla
     for (claim, draft) in plan.claims.iter_mut().zip(&progress.drafts) {
         claim.pods = name(&draft.pods);
     }
-    let mut by_reason: BTreeMap<String, Vec<PodRef>> = BTreeMap::new();
+    let (mut by_reason, mut diagnoses) = (BTreeMap::<String, Vec<PodRef>>::new(), BTreeMap::new());
     for (class, pods) in progress.waiting.iter().enumerate().filter(|(_, pods)| **pods > 0) {
-        let reason = explain(problem, progress, class, &outlooks[class]);
-        by_reason.entry(reason).or_default().extend(name(&[(class, *pods)].into()));
+        let diagnosis = explain(problem, progress, class, &outlooks[class]);
+        let reason = diagnosis.to_string();
+        by_reason.entry(reason.clone()).or_default().extend(name(&[(class, *pods)].into()));
+        diagnoses.insert(reason, diagnosis);
     }
     plan.unplaced = by_reason.into_iter().map(|(reason, pods)| Unplaced { pods, reason }).collect();
-    plan
+    (plan, diagnoses)
 }

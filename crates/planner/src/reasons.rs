@@ -1,137 +1,237 @@
-//! Says why a class has pods with no place, in terms of what a user can change.
+//! Finds what rules each pool out for a class, in terms of what a user can change.
 
-use tenon_model::{Catalog, OfferingSet, Requirements, Resources, Symbol, ValueSet, keys};
+use std::sync::Arc;
+
+use serde::Serialize;
+use tenon_model::{Catalog, OfferingSet, Pod, Requirements, Resources, Shortfall, Symbol, ValueSet, keys};
 
 use crate::assign::Outlook;
 use crate::classes::Class;
-use crate::feasibility::{Shelf, Template};
+use crate::diagnosis::{Diagnosis, LabelMiss, Obstacle, PoolVerdict, Quote, TopologyRule};
+use crate::draft::Draft;
+use crate::feasibility::{Excess, Shelf, Template};
 use crate::node_labels::Label;
-use crate::problem::Problem;
+use crate::problem::{Groundwork, Problem};
 use crate::progress::Progress;
+use crate::provision::diagnosed_plan;
+use crate::recovery::recover;
+use crate::room::Room;
 use crate::topology::{Check, Rule};
+use crate::variety::{Variety, Ways};
+use crate::{Plan, Snapshot};
 
-/// The tests that a template must pass, in order. A pool's reason is that of its template which gets furthest.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Serialize)]
+pub struct PodExplanation {
+    /// For all of the snapshot's pending pods, as [`provision`](crate::provision) makes it.
+    pub plan: Plan,
+    pub diagnosis: Diagnosis,
+}
+
+/// A pod that the plan leaves out is judged beside the nodes of that plan. Any other is judged as if it were the only
+/// pending pod, and by what it requires alone.
+pub fn explain_pod(snapshot: &Snapshot, pod: &Arc<Pod>) -> PodExplanation {
+    let (first, mut diagnoses) = diagnosed_plan(snapshot);
+    let plan = recover(snapshot, &first).unwrap_or(first);
+    let left = plan.unplaced.iter().find(|group| group.pods.iter().any(|named| named.uid == pod.uid));
+    let diagnosis = left.and_then(|group| diagnoses.remove(&group.reason));
+    PodExplanation { diagnosis: diagnosis.unwrap_or_else(|| diagnose_alone(snapshot, pod)), plan }
+}
+
+fn diagnose_alone(snapshot: &Snapshot, pod: &Arc<Pod>) -> Diagnosis {
+    let mut alone = Snapshot { pending: vec![pod.clone()], ignores_preferences: true, ..snapshot.clone() };
+    for host in &mut alone.hosts {
+        host.nominated.retain(|other| other.uid != pod.uid);
+        if host.pods.contains_key(&pod.uid) {
+            Arc::make_mut(&mut host.pods).remove(&pod.uid);
+        }
+    }
+    let groundwork = Groundwork::new(&alone);
+    let problem = groundwork.problem();
+    let progress = Progress::new(&problem);
+    let outlook = Outlook::new(&problem, &[], 0, &progress.usage.all_launchable());
+    Inquiry { problem: &problem, progress: &progress, index: 0, outlook: &outlook, is_left_out: false }.diagnosis()
+}
+
+/// For a class that has pods with no place.
+pub fn explain(problem: &Problem, progress: &Progress, index: usize, outlook: &Outlook) -> Diagnosis {
+    Inquiry { problem, progress, index, outlook, is_left_out: true }.diagnosis()
+}
+
+/// The tests that a template must pass, in order. A pool's verdict is that of its template which gets furthest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Daemons,
     Size,
     Capacity,
     Topology,
     Limit,
+    MinValues,
     Company,
-}
-
-pub fn explain(problem: &Problem, progress: &Progress, index: usize, outlook: &Outlook) -> String {
-    let class = &problem.classes[index];
-    let shuns_pools = |term: &Requirements| term.get(keys::NODE_POOL) == Some(&ValueSet::absent());
-    if let Some(unsupported) = class.needs.unsupported {
-        return format!("no node is launched for this pod: {unsupported}");
-    } else if let Some(reason) = class.no_launch {
-        return reason.to_owned();
-    } else if class.terms.iter().all(shuns_pools) {
-        return format!("the pod requires a node without the label {}, and no such node can take it", keys::NODE_POOL);
-    } else if problem.shelves.is_empty() {
-        return "no existing node can take the pod, and no NodePool is ready".to_owned();
-    }
-    let inquiry = Inquiry { problem, progress, index, class, outlook };
-    let of_pool =
-        |(pool, shelf): (usize, &Shelf)| format!("NodePool {:?}: {}", shelf.pool.meta.name, inquiry.pool(pool));
-    problem.shelves.iter().enumerate().map(of_pool).collect::<Vec<_>>().join("; ")
+    Passed,
 }
 
 struct Inquiry<'a> {
     problem: &'a Problem<'a>,
     progress: &'a Progress<'a>,
+    /// Of the class.
     index: usize,
-    class: &'a Class<'a>,
     outlook: &'a Outlook,
+    /// Planning has tried, so no pool can pass.
+    is_left_out: bool,
 }
 
 impl Inquiry<'_> {
-    fn pool(&self, pool: usize) -> String {
+    fn class(&self) -> &Class<'_> {
+        &self.problem.classes[self.index]
+    }
+
+    fn diagnosis(&self) -> Diagnosis {
+        if let Some(refusal) = self.refusal() {
+            return Diagnosis { refusal: Some(refusal), pools: Vec::new() };
+        }
+        let verdict = |(index, Shelf { pool, .. }): (usize, &Shelf)| {
+            let found = self.pool(index);
+            let (pool, weight) = (pool.meta.name.clone(), pool.weight);
+            PoolVerdict { pool, weight, cheapest: found.as_ref().ok().cloned(), obstacle: found.err() }
+        };
+        Diagnosis { refusal: None, pools: self.problem.shelves.iter().enumerate().map(verdict).collect() }
+    }
+
+    fn refusal(&self) -> Option<String> {
+        let class = self.class();
+        let shuns_pools = |term: &Requirements| term.get(keys::NODE_POOL) == Some(&ValueSet::absent());
+        let no_host = |words: &'static str| if self.is_left_out { words } else { "" };
+        if let Some(unsupported) = class.needs.unsupported {
+            Some(format!("no node is launched for this pod: {unsupported}"))
+        } else if class.no_launch.is_some() {
+            class.no_launch.map(str::to_owned)
+        } else if class.terms.iter().all(shuns_pools) {
+            let and = no_host(", and no such node can take it");
+            Some(format!("the pod requires a node without the label {}{and}", keys::NODE_POOL))
+        } else {
+            let and = no_host("no existing node can take the pod, and ");
+            self.problem.shelves.is_empty().then(|| format!("{and}no NodePool is ready"))
+        }
+    }
+
+    fn pool(&self, pool: usize) -> Result<Quote, Obstacle> {
         let shelf = &self.problem.shelves[pool];
-        if let Some(taint) = self.class.needs.repelled_by(&shelf.pool.taints) {
-            return format!("the pod does not tolerate its taint {taint}");
+        if shelf.pool.replicas.is_some() {
+            return Err(Obstacle::Static);
+        } else if let Some(taint) = self.class().needs.repelled_by(&shelf.pool.taints) {
+            return Err(Obstacle::Taint { taint: taint.clone() });
+        } else if shelf.permitted.is_clear() {
+            return Err(Obstacle::NoInstanceType);
         }
-        if shelf.permitted.is_clear() {
-            return "its requirements match no instance type that its node class can launch".to_owned();
-        }
-        let templates = || self.problem.templates.iter().filter(|template| template.pool == pool);
-        match templates().filter_map(|template| self.template(template)).max() {
-            Some((_, reason)) => reason,
+        let templates = || self.problem.templates.iter().enumerate().filter(|(_, template)| template.pool == pool);
+        let outcomes = templates().filter_map(|(id, template)| {
+            let labelled = template.meeting_any(&self.class().terms);
+            (!labelled.is_clear()).then(|| self.template(id, &labelled))
+        });
+        match outcomes.max_by_key(|outcome| outcome.as_ref().err().map_or(Stage::Passed, |(stage, _)| *stage)) {
+            Some(outcome) => outcome.map_err(|(_, obstacle)| obstacle),
             None => {
-                let mut reasons: Vec<_> =
-                    self.class.terms.iter().map(|term| unmet(term, shelf, templates().next())).collect();
-                reasons.dedup();
-                reasons.join(", or else ")
+                let any = templates().next().map(|(_, template)| template);
+                let mut misses: Vec<_> = self.class().terms.iter().map(|term| unmet(term, shelf, any)).collect();
+                misses.dedup();
+                Err(Obstacle::Labels { misses })
             }
         }
     }
 
-    /// `None` if its labels do not suit the pod.
-    fn template(&self, template: &Template) -> Option<(Stage, String)> {
-        let (shelf, requests) = (template.shelf, &self.class.needs.requests);
-        let labelled = Some(template.meeting_any(&self.class.terms)).filter(|set| !set.is_clear())?;
-        let suited = template.suiting(self.class);
+    /// `labelled` has the offerings whose labels suit the pod.
+    fn template(&self, id: usize, labelled: &OfferingSet) -> Result<Quote, (Stage, Obstacle)> {
+        let (template, needs) = (&self.problem.templates[id], &self.class().needs);
+        let suited = template.suiting(self.class());
         if suited.is_clear() {
-            let reason = match self.class.rivals.iter().find(|rival| !template.daemons[**rival].is_disjoint(&labelled))
-            {
-                Some(rival) => {
-                    let daemon = &self.problem.snapshot.daemon_sets[*rival];
-                    let path = format!("{}/{}", daemon.needs.namespace, daemon.name);
-                    format!(
-                        "its nodes run DaemonSet {path}, which a host port or anti-affinity keeps apart from the pod"
-                    )
-                }
-                None => "its instance types are too small for their DaemonSet pods".to_owned(),
-            };
-            return Some((Stage::Daemons, reason));
+            let rival = self.class().rivals.iter().find(|rival| !template.daemons[**rival].is_disjoint(labelled));
+            let rival = rival.map(|rival| &self.problem.snapshot.daemon_sets[*rival]);
+            let path = rival.map(|daemon| format!("{}/{}", daemon.needs.namespace, daemon.name));
+            let obstacle = path.map_or(Obstacle::DaemonOverhead, |daemon_set| Obstacle::DaemonSet { daemon_set });
+            return Err((Stage::Daemons, obstacle));
         }
-        let holding = template.holding(&suited, requests);
+        let holding = template.holding(&suited, &needs.requests);
         if holding.is_clear() {
-            return Some((Stage::Size, too_large(requests, template, &suited)));
+            return Err((
+                Stage::Size,
+                too_large(&needs.requests, template, &suited).unwrap_or(Obstacle::NoInstanceType),
+            ));
         }
 
         let ties = &self.problem.ties[self.index];
         let gate = self.progress.census.gate(ties, &self.outlook.reach);
-        let (mut admitted, mut objection) = (shelf.nothing(), None);
+        let (mut positions, mut objection) = (Vec::new(), None);
         for (position, set) in template.by_position(ties, holding) {
             match gate.objection(&position) {
                 Some(check) => objection = objection.or(Some(check)),
-                None => admitted.union_with(&set),
+                None => positions.push(set),
             }
         }
-        if let Some(check) = objection.filter(|_| admitted.is_clear()) {
-            return Some((Stage::Topology, broken(check)));
+        if let Some(check) = objection.filter(|_| positions.is_empty()) {
+            return Err((Stage::Topology, broken(check)));
         }
-        let within = if objection.is_some() { " in the domains that its topology rules allow" } else { "" };
-        admitted.intersect_with(&shelf.available);
-        if admitted.is_clear() {
-            return Some((
+        let offering = self.cheapest(id, &positions, objection.is_some())?;
+
+        let is_seeking = ties.checks.iter().any(|check| check.rule == Rule::Affinity && check.probe.slot.is_none());
+        if self.is_left_out || Room::default().capacity_at_any_size(needs, ties, gate.is_founder) == 0 {
+            return Err((Stage::Company, if is_seeking { Obstacle::Companions } else { Obstacle::OtherPods }));
+        }
+        let found = &template.shelf.catalog.offerings()[offering];
+        let instance_type = template.shelf.catalog.type_of(found).name.clone();
+        Ok(Quote { instance_type, zone: found.zone.clone(), capacity_type: found.capacity_type, price: found.price })
+    }
+
+    /// Of what can be launched now. `positions` has the offerings of each position that topology allows.
+    fn cheapest(&self, id: usize, positions: &[OfferingSet], is_narrowed: bool) -> Result<usize, (Stage, Obstacle)> {
+        let (template, usage) = (&self.problem.templates[id], &self.progress.usage);
+        let Template { pool, shelf, .. } = *template;
+        let admitted = positions.iter().fold(shelf.nothing(), |all, set| &all | set);
+        let in_stock = &admitted & &usage.in_stock(pool);
+        let Some(smallest) = in_stock.ones().map(|offering| shelf.charge(offering)).min() else {
+            let short = Obstacle::Capacity { is_within_topology: is_narrowed };
+            return Err((
                 Stage::Capacity,
-                format!("EC2 is out of capacity for every offering that suits the pod{within}"),
+                if admitted.is_subset(&shelf.reserved) { Obstacle::ReservationsFull } else { short },
             ));
-        }
-        let usage = &self.progress.usage[template.pool];
-        if admitted.is_disjoint(&usage.launchable()) {
-            let smallest = admitted.ones().map(|offering| shelf.charge(offering)).min()?;
-            return Some((Stage::Limit, usage.describe_excess(smallest)?));
-        }
-        let reason = if ties.checks.iter().any(|check| check.rule == Rule::Affinity && check.probe.slot.is_none()) {
-            "its pod affinity needs it on a node with certain pods, and no such node can take it"
-        } else {
-            "its topology rules cannot be met together with those of other pending pods"
         };
-        Some((Stage::Company, reason.to_owned()))
+        let (launchable, requests) = (usage.launchable(pool), &self.class().needs.requests);
+        let firsts =
+            positions.iter().filter_map(|set| template.shortlist(&(set & &launchable), requests).first().copied());
+        let mut firsts: Vec<usize> = firsts.collect();
+        firsts.sort_by_key(|offering| (shelf.exotic.contains(*offering), *offering));
+        let mut nearest = None;
+        for offering in firsts {
+            match self.shortfall(id, offering) {
+                None => return Ok(offering),
+                short => nearest = std::cmp::max_by_key(short, nearest, |short| short.as_ref().map(|one| one.found)),
+            }
+        }
+        Err(match (nearest, usage.excess(pool, smallest)) {
+            (Some(shortfall), _) => (Stage::MinValues, Obstacle::MinValues(shortfall)),
+            (None, Some(Excess { resource, limit, used })) => {
+                let added = smallest.get(resource);
+                (Stage::Limit, Obstacle::Limit { resource: resource.clone(), limit, in_use: used, added })
+            }
+            (None, None) => (Stage::Company, Obstacle::OtherPods),
+        })
+    }
+
+    /// Of a node that is planned as this offering, with one pod of the class.
+    fn shortfall(&self, id: usize, offering: usize) -> Option<Shortfall> {
+        let mut draft = Draft::new(self.problem, id, offering);
+        let wanted = draft.min_values(self.problem).filter(|_| !self.problem.snapshot.relaxes_min_values)?;
+        draft.add(self.problem, self.index, 1);
+        let variety = Variety::find(self.problem, &draft, &self.progress.usage, wanted, Ways::Any);
+        variety.shortfall(self.problem.templates[id].shelf, wanted)
     }
 }
 
 /// The first requirement of a term that a pool cannot meet together with those before it.
-fn unmet(term: &Requirements, shelf: &Shelf, template: Option<&Template>) -> String {
+fn unmet(term: &Requirements, shelf: &Shelf, template: Option<&Template>) -> LabelMiss {
     let mut left = shelf.permitted.clone();
     for (key, wanted) in term.iter() {
         if wanted.is_empty() {
-            return format!("the pod's node selectors and volumes match no node, whatever its {key}");
+            return LabelMiss::Contradiction { key: key.clone() };
         }
         let offered = if Catalog::decides(key) {
             let offered = values_among(shelf, key, &left);
@@ -146,15 +246,12 @@ fn unmet(term: &Requirements, shelf: &Shelf, template: Option<&Template>) -> Str
                 Label::Absent | Label::Open(_) => ValueSet::absent(),
             })
         };
-        match offered {
-            Some(offered) if offered == ValueSet::absent() => {
-                return format!("the pod needs {key} {wanted}, and the pool's nodes do not have that label");
-            }
-            Some(offered) => return format!("the pod needs {key} {wanted}, and the pool offers {offered}"),
-            None => {}
+        if let Some(offered) = offered {
+            let offered = (offered != ValueSet::absent()).then(|| offered.to_string());
+            return LabelMiss::Mismatch { key: key.clone(), wanted: wanted.to_string(), offered };
         }
     }
-    "its custom labels cannot have values that suit both the pool and the pod".to_owned()
+    LabelMiss::CustomLabels
 }
 
 fn values_among(shelf: &Shelf, key: &Symbol, among: &OfferingSet) -> ValueSet {
@@ -164,33 +261,36 @@ fn values_among(shelf: &Shelf, key: &Symbol, among: &OfferingSet) -> ValueSet {
     if values.is_empty() { ValueSet::absent() } else { ValueSet::one_of(values) }
 }
 
-fn too_large(requests: &Resources, template: &Template, suited: &OfferingSet) -> String {
-    let mut most = Resources::default();
-    suited.ones().for_each(|offering| most.raise_to(template.room(offering)));
-    match requests.iter().find(|(name, wanted)| *wanted > most.get(name)) {
-        Some((name, wanted)) if name.starts_with(keys::VOLUME_SLOTS_PREFIX) => {
-            let (driver, most) = (name.trim_start_matches(keys::VOLUME_SLOTS_PREFIX), most.get(name));
-            format!("the pod needs {wanted} volumes of {driver}, and the highest volume limit of its nodes is {most}")
-        }
-        Some((name, wanted)) => {
-            let [wanted, most] = [wanted, most.get(name)].map(|amount| Resources::format_amount(name, amount));
-            format!(
-                "the pod needs {name}={wanted}, and the most that a node has free beside its DaemonSet pods is {most}"
-            )
-        }
-        None => format!("no instance type has all of {requests} free beside its DaemonSet pods"),
-    }
+/// The resource that no type has enough of, with the type that has most. Else the type that misses by least.
+fn too_large(requests: &Resources, template: &Template, suited: &OfferingSet) -> Option<Obstacle> {
+    // Every type that has the most of something is on the frontier.
+    let frontier = template.frontier(suited.clone());
+    let offerings = || frontier.iter().rev().copied();
+    let free = |offering: usize, name: &str| template.room(offering).get(name);
+    let lacking = requests.iter().find_map(|(name, wanted)| {
+        let largest = offerings().max_by_key(|offering| free(*offering, name))?;
+        (free(largest, name) < wanted).then_some((largest, name))
+    });
+    let share = |(offering, name): &(usize, &str)| free(*offering, name) as f64 / requests.get(name) as f64;
+    let by_share = |a: &(usize, &str), b: &(usize, &str)| share(a).total_cmp(&share(b));
+    let scarcest = |offering| requests.iter().map(|(name, _)| (offering, name)).min_by(by_share);
+    let (offering, name) = lacking.or_else(|| offerings().filter_map(scarcest).max_by(by_share))?;
+    let catalog = template.shelf.catalog;
+    Some(Obstacle::Size {
+        resource: name.into(),
+        wanted: requests.get(name),
+        free: free(offering, name),
+        instance_type: catalog.type_of(&catalog.offerings()[offering]).name.clone(),
+        is_shape: lacking.is_none(),
+    })
 }
 
-fn broken(check: &Check) -> String {
-    let key = &check.key;
-    match check.rule {
-        Rule::Spread { max_skew, min_domains } => {
-            let domains = if min_domains > 1 { format!(", minDomains {min_domains}") } else { String::new() };
-            format!("it has no {key} that the pod's topology spread (maxSkew {max_skew}{domains}) allows")
-        }
-        Rule::Affinity => format!("it has no {key} with the pods that the pod's affinity needs"),
-        Rule::AntiAffinity => format!("it has no {key} without the pods that the pod's anti-affinity avoids"),
-        Rule::OthersAntiAffinity => format!("it has no {key} without a pod whose anti-affinity keeps this one away"),
-    }
+fn broken(check: &Check) -> Obstacle {
+    let rule = match check.rule {
+        Rule::Spread { max_skew, min_domains } => TopologyRule::Spread { max_skew, min_domains },
+        Rule::Affinity => TopologyRule::Affinity,
+        Rule::AntiAffinity => TopologyRule::AntiAffinity,
+        Rule::OthersAntiAffinity => TopologyRule::OthersAntiAffinity,
+    };
+    Obstacle::Topology { key: check.key.clone(), rule }
 }

@@ -12,7 +12,7 @@ use crate::Effort;
 /// The cluster at one moment. It shares its pods and catalogues with their owner, so taking one copies little.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    /// The pools that may launch.
+    /// The pools that may launch. A static one launches nothing for a pod.
     pub supplies: Vec<Supply>,
     pub hosts: Vec<Host>,
     pub daemon_sets: Vec<Arc<DaemonSet>>,
@@ -24,6 +24,10 @@ pub struct Snapshot {
     pub late_items: LateItems,
     /// Only what pods require counts, and not what they prefer.
     pub ignores_preferences: bool,
+    /// `MIN_VALUES_POLICY=BestEffort`: a pod that cannot have a pool's `minValues` gets a node with fewer.
+    pub relaxes_min_values: bool,
+    /// The `SpotToSpotConsolidation` gate.
+    pub replaces_spot: bool,
     pub effort: Effort,
 }
 

@@ -18,7 +18,7 @@ const LEAST_BALANCE: f64 = 0.5;
 pub struct Threshold {
     pub saving: Price,
     /// The Balanced policy sets it.
-    is_balanced: bool,
+    pub is_balanced: bool,
 }
 
 impl Threshold {

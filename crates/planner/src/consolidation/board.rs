@@ -53,7 +53,7 @@ impl<'a> Board<'a> {
             if !ties.is_spread() {
                 return Reach::new();
             }
-            let launchable: Vec<_> = self.problem.shelves.iter().map(|shelf| Usage::new(shelf).launchable()).collect();
+            let launchable = Usage::new(self.problem.shelves).all_launchable();
             Outlook::new(self.problem, &[], class, &launchable).reach
         });
         census.gate(ties, reach)

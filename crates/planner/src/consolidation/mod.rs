@@ -11,6 +11,7 @@ mod groups;
 mod mover;
 mod replay;
 mod saving;
+mod spot;
 mod trial;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

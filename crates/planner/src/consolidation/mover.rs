@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use tenon_model::{Pod, Price};
+use tenon_model::{CapacityType, Pod, Price};
 
 use super::board::Board;
 use super::{Candidate, disruption_cost, eviction_tier};
@@ -39,6 +39,10 @@ impl<'a> Mover<'a> {
 
     pub fn price(&self) -> Price {
         self.candidate.purchase.as_ref().map_or(Price(0), |purchase| purchase.price)
+    }
+
+    pub fn is_bought_as(&self, capacity_type: CapacityType) -> bool {
+        self.candidate.purchase.as_ref().is_some_and(|purchase| purchase.capacity_type == capacity_type)
     }
 
     /// What its removal costs its pods.

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use tenon_model::DisruptionReason::Underutilized;
-use tenon_model::{CapacityType, OfferingSet, Price, Resources};
+use tenon_model::{CapacityType, OfferingSet, Price, Resources, keys};
 
 use super::bargain::Threshold;
 use super::groups::groups;
 use super::mover::{Mover, Party};
+use super::spot::{self, GATE_IS_OFF, SPOT_TYPES, has_spot};
 use super::trial::{Group, Sketch, Slack, Trial, requests};
 use super::{Prospects, Review};
 use crate::classes::Role;
+use crate::draft::Draft;
 use crate::packing::{Care, Rates};
 use crate::problem::Problem;
 
@@ -24,7 +26,7 @@ const FEW_NODES: usize = 10;
 const MANY_NODES: usize = 200;
 const UNSCHEDULABLE: &str = "kube-scheduler might leave one of its pods without a node";
 const UNTRIED: &str = "a cheaper node may hold its pods, and is left for a later round";
-const SPOT_TO_SPOT: &str = "a spot node is not replaced by another spot node";
+const PREPAID: &str = "it runs on a capacity reservation, which is paid for anyway";
 
 pub struct Saver<'a, 'b> {
     trial: &'b mut Trial<'a>,
@@ -35,6 +37,7 @@ pub struct Saver<'a, 'b> {
     causes: BTreeMap<usize, (&'a Mover<'a>, String)>,
     work: usize,
     are_few: bool,
+    is_spot_replaceable: bool,
 }
 
 /// A node that cannot simply be deleted.
@@ -63,6 +66,7 @@ impl<'a, 'b> Saver<'a, 'b> {
         review: &'b mut Review,
     ) -> Self {
         Self {
+            is_spot_replaceable: spot::is_replaceable(trial.board.problem),
             trial,
             prospects,
             destinations: berths,
@@ -75,12 +79,58 @@ impl<'a, 'b> Saver<'a, 'b> {
 
     /// `ranked` has first the nodes that save most for the disruption that they cause.
     pub fn run(mut self, ranked: &[&'a Mover<'a>]) {
+        let (reserved, paid): (Vec<_>, Vec<_>) =
+            ranked.iter().partition(|node| node.is_bought_as(CapacityType::Reserved));
+        let earlier = self.review.moves.len();
+        self.save(&paid);
+        // The room on reserved nodes goes first to the pods of nodes that cost money.
+        if self.review.moves.len() == earlier {
+            self.free_reservations(&reserved);
+        }
+        for (node, cause) in self.causes.into_values() {
+            if self.trial.may_take(&[node], Underutilized) {
+                self.review.keep(node, Underutilized, cause);
+            }
+        }
+    }
+
+    /// Deletes each reserved node whose pods fit on other reserved nodes. Any other move would save nothing, and leave
+    /// a place in the reservation for the same pods to be moved back to.
+    fn free_reservations(&mut self, nodes: &[&'a Mover<'a>]) {
+        let berths = self.trial.board.problem.berths;
+        let is_reserved = |berth: &usize| {
+            berths[*berth]
+                .host
+                .labels
+                .get(keys::CAPACITY_TYPE)
+                .is_some_and(|way| way == CapacityType::Reserved.as_str())
+        };
+        let destinations: Vec<usize> = self.destinations.iter().copied().filter(is_reserved).collect();
+        for node in nodes {
+            if !self.trial.may_take(&[node], Underutilized) || self.trial.is_spent() {
+                continue;
+            }
+            let sketch = self.trial.spill(vec![node], node.pods.clone(), &destinations, Slack::STEPS[0]);
+            let is_worth_it = !Threshold::of(&[node], &self.prospects.totals).is_balanced;
+            if is_worth_it && sketch.left.is_empty() && self.trial.would_schedule(&sketch) {
+                self.review.moves.push(self.trial.adopt(sketch, Underutilized, Some(Price(0))));
+            } else {
+                self.causes.insert(node.berth, (node, PREPAID.to_owned()));
+            }
+        }
+    }
+
+    fn is_only_deleted(&self, group: &[&Mover]) -> bool {
+        !self.is_spot_replaceable && has_spot(group)
+    }
+
+    fn save(&mut self, ranked: &[&'a Mover<'a>]) {
         let (rates, earlier) = (rates(self.trial.board.problem, ranked), self.review.moves.len());
         let mut leads: Vec<Lead> = ranked.iter().filter_map(|node| self.examine(node, &rates)).collect();
         leads.retain(|lead| self.trial.may_take(&[lead.node], Underutilized));
         // The pods of deleted nodes would rush to a replacement, and take the room of those that it was launched for.
         if self.review.moves.len() > earlier && ranked.len() < MANY_NODES {
-            return;
+            return self.causes.clear();
         }
         leads.sort_by(|a, b| (b.hope / b.node.upset()).total_cmp(&(a.hope / a.node.upset())));
 
@@ -105,11 +155,6 @@ impl<'a, 'b> Saver<'a, 'b> {
                 self.take_best(offer.into_iter().collect(), 2 * MOST_WORK);
             }
         }
-        for (node, cause) in self.causes.into_values() {
-            if self.trial.may_take(&[node], Underutilized) {
-                self.review.keep(node, Underutilized, cause);
-            }
-        }
     }
 
     /// Deletes the node if it can.
@@ -128,11 +173,16 @@ impl<'a, 'b> Saver<'a, 'b> {
             }
             Ok(_) if is_deletion => UNSCHEDULABLE.to_owned(),
             Err(cause) if is_deletion => cause,
-            _ if has_spot(&[node]) => SPOT_TO_SPOT.to_owned(),
+            _ if let Some((pod, need)) =
+                sketch.left.iter().find_map(|(_, pod)| Some((pod, pod.needs.unsupported?))) =>
+            {
+                format!("the pod {} would get no node: {need}", pod.path())
+            }
+            _ if has_spot(&[node]) && !self.prospects.snapshot.replaces_spot => GATE_IS_OFF.to_owned(),
             _ => format!("no cheaper node would hold its pods and save {}", threshold.saving),
         };
         let hope = ceiling.0 as f64 - least_price.0 as f64;
-        let may_be_replaced = hope >= 0.0 && !is_deletion && !has_spot(&[node]);
+        let may_be_replaced = hope >= 0.0 && !is_deletion && !self.is_only_deleted(&[node]);
         let has_cheaper_twin = may_be_replaced && one_node_holds(self.trial.board.problem, &sketch.left, ceiling);
         self.causes.insert(node.berth, (node, if has_cheaper_twin { UNTRIED.to_owned() } else { cause }));
         Some(Lead { node, hope, saves_alone: has_cheaper_twin || (is_deletion && hope >= 0.0) })
@@ -145,8 +195,9 @@ impl<'a, 'b> Saver<'a, 'b> {
         let weigh = |members: Vec<usize>| {
             let group: Group = members.iter().map(|at| nodes[*at]).collect();
             let hope = members.iter().map(|at| leads[*at].hope).sum::<f64>() / (group.len() as f64).sqrt();
-            let is_worth_a_trial =
-                hope >= 0.0 && (self.are_few || !has_spot(&group)) && self.trial.may_take(&group, Underutilized);
+            let is_worth_a_trial = hope >= 0.0
+                && (self.are_few || !self.is_only_deleted(&group))
+                && self.trial.may_take(&group, Underutilized);
             is_worth_a_trial.then(|| (hope / (0.02 + random.f64()).sqrt(), members))
         };
         let mut weighed: Vec<_> = groups(self.trial.board.problem, &nodes).into_iter().filter_map(weigh).collect();
@@ -164,12 +215,15 @@ impl<'a, 'b> Saver<'a, 'b> {
         let tied = pods.iter().any(is_tied).then(|| group.clone());
         self.work += TRIAL_WORK + pods.len();
         let sketch = self.trial.spill(group, pods, self.destinations, slack);
-        if !sketch.left.is_empty() && has_spot(&sketch.group) {
+        if !sketch.left.is_empty() && self.is_only_deleted(&sketch.group) {
             return None;
         }
         let outcome =
             self.trial.launch(sketch, slack, if self.are_few { Care::CLOSE } else { Care::QUICK }).and_then(|sketch| {
-                let surplus = threshold.surplus(removed, self.trial.price(&sketch))?;
+                threshold.surplus(removed, self.trial.least_price(&sketch))?;
+                let sketch = self.trial.commit_to_ways(sketch)?;
+                let surplus =
+                    threshold.surplus(removed, self.trial.price(&sketch)).map_err(|_| too_few_cheaper(&sketch))?;
                 Ok(Offer { sketch, step, surplus, moves: self.review.moves.len() })
             });
         if let Some(node) = alone.filter(|_| step == 0) {
@@ -198,9 +252,16 @@ impl<'a, 'b> Saver<'a, 'b> {
     }
 }
 
-fn has_spot(group: &[&Mover]) -> bool {
-    let mut purchases = group.iter().filter_map(|node| node.candidate.purchase.as_ref());
-    purchases.any(|purchase| purchase.capacity_type == CapacityType::Spot)
+/// For a move that would save enough, but for the alternatives that its nodes must keep.
+fn too_few_cheaper(sketch: &Sketch) -> String {
+    let is_held_by_spot = |draft: &Draft| {
+        draft.most_types == SPOT_TYPES
+            && draft.variety.as_ref().is_some_and(|kept| kept.alternatives.types.len() == SPOT_TYPES)
+    };
+    match sketch.drafts.iter().any(is_held_by_spot) {
+        true => format!("{}, and fewer would save enough", spot::choice_needed()),
+        false => "too few instance types would save enough to meet minValues".to_owned(),
+    }
 }
 
 /// Over every offering that the pods could be given, so that their worth is the least that new nodes could cost.

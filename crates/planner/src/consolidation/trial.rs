@@ -1,12 +1,14 @@
 //! The cluster as the moves so far would leave it, and what it would do without some of its nodes.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use tenon_model::{DisruptionReason, Pod, Price, Resources, Symbol, keys};
+use tenon_model::{CapacityType, DisruptionReason, MinValues, Pod, Price, Resources, Shortfall, Symbol, keys};
 
 use super::board::{Board, Seating};
 use super::mover::{Mover, Party, in_turn};
 use super::replay::{Convoy, Replay};
+use super::spot::{self, GATE_IS_OFF, SPOT_TYPES, has_spot};
 use super::{Move, bargain};
 use crate::claim::claims;
 use crate::draft::Draft;
@@ -16,6 +18,7 @@ use crate::progress::Progress;
 use crate::provision::settle;
 use crate::reasons::explain;
 use crate::topology::Census;
+use crate::variety::{Variety, Ways};
 use crate::{Placement, Plan, PodRef};
 
 /// Bounds the replays of one review to about half a second.
@@ -57,13 +60,13 @@ pub struct Sketch<'a> {
     pub left: Party<'a>,
     pub drafts: Vec<Draft>,
     census: Census<'a>,
-    usage: Vec<Usage<'a>>,
+    usage: Usage<'a>,
 }
 
 pub struct Trial<'a> {
     pub board: &'a Board<'a>,
     seating: Seating<'a>,
-    usage: Vec<Usage<'a>>,
+    usage: Usage<'a>,
     slots: BTreeMap<(Symbol, DisruptionReason), usize>,
     /// For each berth: a move removes it.
     leaving: Vec<bool>,
@@ -84,7 +87,7 @@ impl<'a> Trial<'a> {
             board,
             start: seating.clone(),
             seating,
-            usage: problem.shelves.iter().map(Usage::new).collect(),
+            usage: Usage::new(problem.shelves),
             slots,
             leaving: vec![false; problem.berths.len()],
             engaged: vec![false; problem.berths.len()],
@@ -146,7 +149,7 @@ impl<'a> Trial<'a> {
             rooms[*berth].remove(&problem.classes[*class].needs, &problem.ties[*class]);
         }
         left.append(&mut waiting);
-        Sketch { group, seats, left, drafts: Vec::new(), census, usage: Vec::new() }
+        Sketch { group, seats, left, drafts: Vec::new(), census, usage: Usage::default() }
     }
 
     /// Finds new nodes for the pods that are left, or says why it cannot.
@@ -157,9 +160,9 @@ impl<'a> Trial<'a> {
         }
         // A node does not count against the limits that its own replacement must keep.
         let mut usage = self.usage.clone();
-        for (usage, shelf) in usage.iter_mut().zip(problem.shelves) {
+        for (pool, shelf) in problem.shelves.iter().enumerate() {
             let own = sketch.group.iter().filter(|node| node.candidate.pool.meta.name == shelf.pool.meta.name);
-            own.for_each(|node| usage.refund(&node.candidate.footprint));
+            own.for_each(|node| usage.discount(pool, &node.candidate.footprint));
         }
         let mut waiting = vec![0; problem.classes.len()];
         sketch.left.iter().for_each(|(class, _)| waiting[*class] += 1);
@@ -197,9 +200,45 @@ impl<'a> Trial<'a> {
             .find(is_losing_nodes)
     }
 
+    /// Keeps each new node to the capacity type that it is planned as, so that its price has a bound.
+    pub fn commit_to_ways(&self, mut sketch: Sketch<'a>) -> Result<Sketch<'a>, String> {
+        let (problem, is_merger) = (self.board.problem, sketch.drafts.len() < sketch.group.len());
+        for draft in &mut sketch.drafts {
+            let anchor = draft.anchor(problem);
+            let is_spot_to_spot = anchor.offering().capacity_type == CapacityType::Spot && has_spot(&sketch.group);
+            if is_spot_to_spot && !problem.snapshot.replaces_spot {
+                return Err(GATE_IS_OFF.to_owned());
+            } else if is_spot_to_spot {
+                draft.most_types = SPOT_TYPES;
+            }
+            let met = draft.variety.as_ref().map(|variety| variety.met.clone()).unwrap_or_default();
+            // Mergers come to an end by themselves.
+            let for_spot = (is_spot_to_spot && !is_merger).then(|| (keys::INSTANCE_TYPE.into(), SPOT_TYPES));
+            let wanted: MinValues = met.iter().map(|(key, least)| (key.clone(), least)).chain(for_spot).collect();
+            if wanted.is_empty() {
+                continue;
+            }
+            draft.refund(problem, &mut sketch.usage);
+            let found = Variety::find(problem, draft, &sketch.usage, &wanted, Ways::AsPlanned);
+            if let Some(shortfall) = found.shortfall(anchor.shelf, &met) {
+                return Err(format!("a replacement has one capacity type, and its pool's {shortfall}"));
+            } else if let Some(Shortfall { found, .. }) = found.shortfall(anchor.shelf, &wanted) {
+                return Err(format!("{}, and only {found} would hold its pods", spot::choice_needed()));
+            }
+            draft.variety = Some(Rc::new(Variety { met, ..found }));
+            draft.charge(problem, &mut sketch.usage);
+        }
+        Ok(sketch)
+    }
+
     /// Of its new nodes, as planned.
+    pub fn least_price(&self, sketch: &Sketch) -> Price {
+        sketch.drafts.iter().map(|draft| draft.anchor(self.board.problem).offering().price).sum()
+    }
+
+    /// The same, but a node that must keep dearer alternatives counts as the dearest.
     pub fn price(&self, sketch: &Sketch) -> Price {
-        sketch.drafts.iter().map(|draft| self.board.problem.templates[draft.template].price(draft.offering)).sum()
+        sketch.drafts.iter().map(|draft| draft.price(self.board.problem)).sum()
     }
 
     /// Whether kube-scheduler would find room for its pods, and for those of the moves before it.
@@ -234,7 +273,7 @@ impl<'a> Trial<'a> {
                 let pods = left.extract_if(.., |(own, _)| own == class).take(*count as usize);
                 claim.pods.extend(pods.map(|(_, pod)| PodRef::from(pod)));
             }
-            self.usage[problem.templates[draft.template].pool].charge(&claim.reserved);
+            self.usage.charge(problem.templates[draft.template].pool, draft.offering, &claim.reserved);
         }
         let mut by_berth: BTreeMap<usize, Vec<PodRef>> = BTreeMap::new();
         for (class, pod, berth) in seats {

@@ -2,10 +2,12 @@
 
 mod host;
 mod limits;
+mod reservations;
 mod shelf;
 mod template;
 
 pub use host::Berth;
-pub use limits::Usage;
+pub use limits::{Excess, Usage};
+pub use reservations::Stock;
 pub use shelf::Shelf;
 pub use template::{Offers, Template};

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use tenon_model::{Catalog, Labels, LateItems, OfferingSet, Pool, Requirements, Resources, Symbol, ValueSet, keys};
 
+use super::reservations::{Reservation, Stock};
 use crate::Supply;
 
 /// The offerings that have each value of one label, and those that lack it.
@@ -18,9 +19,13 @@ pub struct Shelf<'a> {
     pub requirements: Requirements,
     /// What `requirements` allow.
     pub permitted: OfferingSet,
-    /// Permitted, and not out of capacity.
+    /// Permitted, and neither out of capacity nor of a reservation that is full.
     pub available: OfferingSet,
+    /// Used only when nothing else will do. A reservation is paid for anyway, so it never is.
     pub exotic: OfferingSet,
+    pub reservations: Vec<Reservation<'a>>,
+    /// The offerings of all the reservations.
+    pub reserved: OfferingSet,
     /// What a node of each instance type counts against the limits.
     pub charges: Vec<Resources>,
     pub largest_charge: Resources,
@@ -32,13 +37,23 @@ impl<'a> Shelf<'a> {
     /// Bounds the work for a pool that has several custom topology labels, each with many values.
     const MOST_LABELLINGS: usize = 256;
 
-    pub fn new(supply: &'a Supply, late: &'a LateItems) -> Self {
+    pub fn new(supply: &'a Supply, late: &'a LateItems, stock: &Stock<'a>) -> Self {
         let (pool, catalog) = (&*supply.pool, &*supply.catalog);
         let narrowing = pool.labels.filtered(|key| Catalog::decides(key) || pool.requirements.get(key).is_some());
         let requirements = pool.requirements.intersection(&Requirements::exactly(&narrowing));
         let permitted = catalog.matching(&requirements);
         let mut available = permitted.clone();
         available.intersect_with(&supply.available);
+        let reservations = stock.in_catalog(catalog);
+        let mut reserved = OfferingSet::with_capacity(catalog.offerings().len());
+        for reservation in &reservations {
+            reserved.union_with(&reservation.offerings);
+            if reservation.stock <= 0 {
+                available.difference_with(&reservation.offerings);
+            }
+        }
+        let mut exotic = catalog.select(|offering| catalog.type_of(offering).exotic);
+        exotic.difference_with(&reserved);
         let mut charges: Vec<Resources> = catalog.types().iter().map(|kind| kind.capacity.clone()).collect();
         let mut largest_charge = Resources::default();
         for charge in &mut charges {
@@ -52,7 +67,9 @@ impl<'a> Shelf<'a> {
             requirements,
             permitted,
             available,
-            exotic: catalog.select(|offering| catalog.type_of(offering).exotic),
+            exotic,
+            reservations,
+            reserved,
             charges,
             largest_charge,
             late,
@@ -66,6 +83,14 @@ impl<'a> Shelf<'a> {
 
     pub fn charge(&self, offering: usize) -> &Resources {
         &self.charges[self.catalog.offerings()[offering].instance_type]
+    }
+
+    pub fn reservation(&self, offering: usize) -> Option<&Reservation<'a>> {
+        self.reservations.iter().find(|reservation| reservation.offerings.contains(offering))
+    }
+
+    pub fn has_free_reservation(&self) -> bool {
+        self.pool.replicas.is_none() && !self.reserved.is_disjoint(&self.available)
     }
 
     pub fn label(&self, offering: usize, key: &str) -> Option<&'a Symbol> {
@@ -82,6 +107,13 @@ impl<'a> Shelf<'a> {
             Rc::new(sets.into_iter().map(|(value, set)| (value.cloned(), set)).collect())
         };
         self.by_label.borrow_mut().entry(key.clone()).or_insert_with(index).clone()
+    }
+
+    /// Narrows `set` to the offerings that have the same value of a label as this one.
+    pub fn keep_alike(&self, set: &mut OfferingSet, key: &Symbol, offering: usize) {
+        if let Some(alike) = self.by_value(key).get(&self.label(offering, key).cloned()) {
+            set.intersect_with(alike);
+        }
     }
 
     /// The permitted offerings whose label is as wanted, or is late and missing.

@@ -2,14 +2,16 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use tenon_model::{Catalog, DaemonSet, Labels, LateItems, OfferingSet, Price, Requirements, Resources, keys};
+use tenon_model::{
+    Catalog, DaemonSet, Labels, LateItems, MinValues, OfferingSet, Price, Requirements, Resources, keys,
+};
 
 use super::Shelf;
-use crate::Snapshot;
 use crate::classes::Class;
 use crate::node_labels::{Label, NodeLabels};
 use crate::room::assume_late;
 use crate::topology::{Axis, Place, Ties};
+use crate::{Snapshot, variety};
 
 /// For each template that has any, a set of its offerings.
 pub type Offers = BTreeMap<usize, Rc<OfferingSet>>;
@@ -33,6 +35,7 @@ pub struct Template<'a> {
     axes: &'a [Axis],
     domains: Vec<OnceCell<Vec<(Place, OfferingSet)>>>,
     frontiers: RefCell<HashMap<OfferingSet, Rc<[usize]>>>,
+    backed: RefCell<HashMap<(OfferingSet, MinValues), Rc<OfferingSet>>>,
 }
 
 impl<'a> Template<'a> {
@@ -59,6 +62,7 @@ impl<'a> Template<'a> {
             axes,
             domains: vec![OnceCell::new(); axes.len()],
             frontiers: RefCell::default(),
+            backed: RefCell::default(),
         };
         template.daemons = snapshot.daemon_sets.iter().map(|daemon| template.running(daemon)).collect();
         template.measure_rooms(wanted, snapshot);
@@ -181,6 +185,12 @@ impl<'a> Template<'a> {
             kept.into()
         };
         self.frontiers.borrow_mut().entry(set).or_insert_with_key(work_out).clone()
+    }
+
+    /// Remembers [`variety::backed`].
+    pub fn backed(&self, set: OfferingSet, wanted: MinValues) -> Rc<OfferingSet> {
+        let work_out = |(set, wanted): &(OfferingSet, MinValues)| Rc::new(variety::backed(self, set, wanted));
+        self.backed.borrow_mut().entry((set, wanted)).or_insert_with_key(work_out).clone()
     }
 
     /// Divides `set` by the position that a node would have for a class.

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::guide::Guide;
-use super::yard::{Headroom, Yard};
+use super::headroom::Headroom;
+use super::yard::Yard;
 use super::{Load, Node};
 
 /// The rates are worked out again when this share of the worth that they were for is left.

@@ -7,14 +7,17 @@
 mod fill;
 mod greedy;
 mod guide;
+mod headroom;
 mod rates;
 mod search;
 mod yard;
 
 use self::greedy::Builder;
 use self::guide::Guide;
+use self::headroom::Headroom;
 pub use self::rates::Rates;
-use self::yard::{Headroom, Tier, Yard};
+use self::yard::{Tier, Yard};
+use crate::Effort;
 use crate::assign::Lot;
 use crate::feasibility::Usage;
 use crate::problem::Problem;
@@ -52,36 +55,37 @@ struct Node {
 }
 
 /// Pods for which no node can be had are left out.
-pub fn pack<'a>(problem: &'a Problem, lots: &'a [Lot], usage: &[Usage<'a>], care: Care) -> Vec<Proposal> {
-    let tiers = |last_resort| problem.shelves.iter().map(move |shelf| Tier { weight: shelf.pool.weight, last_resort });
-    let mut tiers: Vec<Tier> = tiers(false).chain(tiers(true)).collect();
-    tiers.dedup();
-
-    let (mut left, mut usage) = (lots.iter().map(|lot| lot.pods).collect::<Vec<_>>(), usage.to_vec());
+pub fn pack<'a>(problem: &'a Problem, lots: &'a [Lot], usage: &Usage<'a>, care: Care) -> Vec<Proposal> {
+    let (mut left, mut usage) = (lots.iter().map(|lot| lot.pods).collect::<Vec<_>>(), usage.clone());
     let mut proposals = Vec::new();
-    for tier in tiers {
-        if left.iter().all(|pods| *pods == 0) {
-            break;
-        }
-        let yard = Yard::new(problem, lots, &left, &usage, tier);
-        if yard.items.is_empty() {
-            continue;
-        }
-        let mut stock: Load = yard.items.iter().map(|item| left[item.lot]).enumerate().collect();
-        let guide = Guide::new(&yard, &stock);
-        stock.sort_by(|(a, _), (b, _)| {
-            yard.turn(*a).cmp(&yard.turn(*b)).then(guide.worth[*b].total_cmp(&guide.worth[*a]))
-        });
-        let (nodes, headroom) = build(&yard, &guide, &stock, &Headroom::new(&usage));
-        for node in search::improve(&yard, &guide, nodes, &headroom, care, problem.snapshot.effort) {
-            let bin = &yard.bins[node.bin];
-            usage[bin.pool].charge(problem.shelves[bin.pool].charge(bin.offering));
-            let pods: Vec<_> = node.pods.iter().map(|(item, pods)| (yard.items[*item].lot, *pods)).collect();
-            pods.iter().for_each(|(lot, pods)| left[*lot] -= pods);
-            proposals.push(Proposal { template: bin.template, offering: bin.offering, pods });
+    for tier in Tier::all(problem) {
+        while left.iter().any(|pods| *pods > 0) {
+            let (yard, before) = (Yard::new(problem, lots, &left, &usage, tier), proposals.len());
+            for node in pack_yard(&yard, &left, &Headroom::new(&usage), care, problem.snapshot.effort) {
+                let bin = &yard.bins[node.bin];
+                usage.charge(bin.pool, bin.offering, problem.shelves[bin.pool].charge(bin.offering));
+                let pods: Vec<_> = node.pods.iter().map(|(item, pods)| (yard.items[*item].lot, *pods)).collect();
+                pods.iter().for_each(|(lot, pods)| left[*lot] -= pods);
+                proposals.push(Proposal { template: bin.template, offering: bin.offering, pods });
+            }
+            // A yard leaves out a reservation that is no better than another, which may now be full.
+            if !tier.is_reserved || proposals.len() == before {
+                break;
+            }
         }
     }
     proposals
+}
+
+fn pack_yard(yard: &Yard, left: &[u32], headroom: &Headroom, care: Care, effort: Effort) -> Vec<Node> {
+    if yard.items.is_empty() {
+        return Vec::new();
+    }
+    let mut stock: Load = yard.items.iter().map(|item| left[item.lot]).enumerate().collect();
+    let guide = Guide::new(yard, &stock);
+    stock.sort_by(|(a, _), (b, _)| yard.turn(*a).cmp(&yard.turn(*b)).then(guide.worth[*b].total_cmp(&guide.worth[*a])));
+    let (nodes, headroom) = build(yard, &guide, &stock, headroom);
+    search::improve(yard, &guide, nodes, &headroom, care, effort)
 }
 
 /// The cheapest nodes can use up a limit that others would have been within. Also returns the headroom that is left.

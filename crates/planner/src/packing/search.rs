@@ -5,7 +5,8 @@ use fastrand::Rng;
 
 use super::greedy::Builder;
 use super::guide::Guide;
-use super::yard::{Headroom, Yard};
+use super::headroom::Headroom;
+use super::yard::Yard;
 use super::{Care, Load, Node, pod_count};
 use crate::Effort;
 use crate::classes::Role;

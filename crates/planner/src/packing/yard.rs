@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use tenon_model::{Needs, OfferingSet, Resources, keys};
+use tenon_model::{Needs, OfferingSet, Resources};
 
 use crate::assign::Lot;
 use crate::classes::Role;
-use crate::feasibility::{Template, Usage};
+use crate::feasibility::{Shelf, Template, Usage};
 use crate::interner::Interner;
 use crate::problem::Problem;
 use crate::room::Room;
@@ -28,6 +28,25 @@ const NODES_PER_WORKLOAD: u32 = 3;
 pub struct Tier {
     pub weight: i32,
     pub last_resort: bool,
+    /// Only their reservations. Those cost next to nothing and run out, so their rates say nothing about other nodes.
+    pub is_reserved: bool,
+}
+
+impl Tier {
+    /// In the order in which they are packed.
+    pub fn all(problem: &Problem) -> Vec<Self> {
+        let mut tiers = Vec::new();
+        for last_resort in [false, true] {
+            for shelves in problem.shelves.chunk_by(|a, b| a.pool.weight == b.pool.weight) {
+                let tier = Self { weight: shelves[0].pool.weight, last_resort, is_reserved: false };
+                tiers.extend(
+                    shelves.iter().any(Shelf::has_free_reservation).then_some(Self { is_reserved: true, ..tier }),
+                );
+                tiers.push(tier);
+            }
+        }
+        tiers
+    }
 }
 
 /// A lot, as one tier sees it.
@@ -44,7 +63,7 @@ pub struct Item<'a> {
     /// The most that a node takes while other pods could use its room.
     pub helping: u32,
     pub needs_exotic: bool,
-    /// It could go to a pool of another tier, if a limit ran out in this one.
+    /// It could go to another tier, if a limit or a reservation ran out in this one.
     has_way_out: bool,
 }
 
@@ -66,7 +85,9 @@ pub struct Bin<'a> {
     /// For each group.
     pub suits: Vec<bool>,
     /// Against each of its pool's limits.
-    charge: Vec<i64>,
+    pub charge: Vec<i64>,
+    /// Into [`Usage::stock`].
+    pub reservation: Option<usize>,
 }
 
 pub struct Yard<'a> {
@@ -82,8 +103,11 @@ type Choice = Vec<(usize, OfferingSet)>;
 type Shortlist = BTreeSet<(usize, usize)>;
 
 impl<'a> Yard<'a> {
-    pub fn new(problem: &'a Problem, lots: &[Lot], left: &[u32], usage: &[Usage], tier: Tier) -> Self {
-        let launchable: Vec<_> = usage.iter().map(Usage::launchable).collect();
+    pub fn new(problem: &'a Problem, lots: &[Lot], left: &[u32], usage: &Usage, tier: Tier) -> Self {
+        let mut launchable = usage.all_launchable();
+        if tier.is_reserved {
+            launchable.iter_mut().zip(problem.shelves).for_each(|(set, shelf)| set.intersect_with(&shelf.reserved));
+        }
         let (mut choices, mut shortlists, mut items) = (Interner::<Choice>::default(), Vec::new(), Vec::new());
         for (index, lot) in lots.iter().enumerate().filter(|(index, _)| left[*index] > 0) {
             let (class, ties) = (&problem.classes[lot.class], &problem.ties[lot.class]);
@@ -99,7 +123,13 @@ impl<'a> Yard<'a> {
                 continue;
             }
             let is_limited = |(id, _): &(usize, _)| !problem.templates[*id].shelf.pool.limits.0.is_empty();
-            let has_way_out = choice.len() < lot.offers.len() && choice.iter().all(is_limited);
+            let has_way_out = match tier.is_reserved {
+                true => lot.offers.iter().any(|(id, set)| {
+                    let template = &problem.templates[*id];
+                    set.difference(&template.shelf.reserved).any(|at| class.needs.requests.fits_in(template.room(at)))
+                }),
+                false => choice.len() < lot.offers.len() && choice.iter().all(is_limited),
+            };
             let group = choices.intern(choice);
             shortlists.resize_with(choices.values().len(), Vec::new);
             shortlists[group].extend(found);
@@ -124,7 +154,7 @@ impl<'a> Yard<'a> {
         if are_few {
             all.extend(shared(problem, choices));
         }
-        let mut bins: Vec<_> = all.into_iter().map(|found| Bin::new(problem, found, choices)).collect();
+        let mut bins: Vec<_> = all.into_iter().map(|found| Bin::new(problem, found, choices, usage)).collect();
         bins.sort_by(|a, b| a.cost.total_cmp(&b.cost));
         let group = |(group, own): (usize, &Shortlist)| {
             let is_tried = |bin: &Bin| bin.suits[group] && (are_few || own.contains(&(bin.template, bin.offering)));
@@ -184,7 +214,7 @@ fn shared(problem: &Problem, choices: &[Choice]) -> Shortlist {
 }
 
 impl<'a> Bin<'a> {
-    fn new(problem: &'a Problem, (id, offering): (usize, usize), choices: &[Choice]) -> Self {
+    fn new(problem: &'a Problem, (id, offering): (usize, usize), choices: &[Choice], usage: &Usage) -> Self {
         let template = &problem.templates[id];
         let capacity = template.shelf.charge(offering);
         let surcharge = capacity.cpu as f64 / 1000.0 / CORES_PER_PERCENT / 100.0;
@@ -198,51 +228,10 @@ impl<'a> Bin<'a> {
             exotic: template.shelf.exotic.contains(offering),
             suits: choices.iter().map(suits).collect(),
             charge: template.shelf.pool.limits.0.keys().map(|name| capacity.get(name)).collect(),
+            reservation: template
+                .shelf
+                .reservation(offering)
+                .and_then(|own| usage.stock().position(|(id, _)| id == own.id)),
         }
-    }
-}
-
-/// For each pool: what is left of each limit, and which of them is on nodes.
-#[derive(Clone)]
-pub struct Headroom(Vec<(Vec<i64>, Option<usize>)>);
-
-impl Headroom {
-    pub fn new(usage: &[Usage]) -> Self {
-        let of_pool = |usage: &Usage| {
-            (usage.left().map(|(_, left)| left).collect(), usage.left().position(|(name, _)| name == keys::NODES))
-        };
-        Self(usage.iter().map(of_pool).collect())
-    }
-
-    /// One of so many equal parts.
-    pub fn part(&self, parts: usize) -> Self {
-        let mut part = self.clone();
-        part.0.iter_mut().flat_map(|(left, _)| left).for_each(|left| *left = (*left).min(*left / parts as i64));
-        part
-    }
-
-    pub fn affords(&self, bin: &Bin) -> bool {
-        self.0[bin.pool].0.iter().zip(&bin.charge).all(|(left, charge)| charge <= left)
-    }
-
-    /// The largest share that a bin would take of what is left of any limit.
-    pub fn share(&self, bin: &Bin) -> f64 {
-        let shares =
-            self.0[bin.pool].0.iter().zip(&bin.charge).map(|(left, charge)| *charge as f64 / (*left).max(1) as f64);
-        shares.fold(0.0, f64::max)
-    }
-
-    pub fn charge(&mut self, bin: &Bin) {
-        self.0[bin.pool].0.iter_mut().zip(&bin.charge).for_each(|(left, charge)| *left -= charge);
-    }
-
-    pub fn refund(&mut self, bin: &Bin) {
-        self.0[bin.pool].0.iter_mut().zip(&bin.charge).for_each(|(left, charge)| *left += charge);
-    }
-
-    /// `None` if the pool may have any number.
-    pub fn nodes_left(&self, pool: usize) -> Option<i64> {
-        let (left, nodes) = &self.0[pool];
-        Some(left[(*nodes)?].max(0))
     }
 }

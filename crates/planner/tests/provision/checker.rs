@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{
-    AffinityTerm, Catalog, Labels, Needs, Offering, Owner, Pod, Requirements, Resources, SpreadRule, Symbol, Taint,
-    keys,
+    AffinityTerm, CapacityType, Catalog, Labels, Needs, Offering, Owner, Pod, Requirements, Resources, SpreadRule,
+    Symbol, Taint, keys,
 };
 use tenon_planner::{Host, Plan, PlannedClaim, PodRef, Snapshot, Supply};
 
@@ -79,6 +79,8 @@ pub fn check(snapshot: &Snapshot, plan: &Plan) -> Verdict {
         outcomes.push(check_claim(snapshot, supply, claim, index).map_err(|fault| format!("claim {index}: {fault}"))?);
     }
 
+    check_stock(snapshot, plan)?;
+
     let mut random = fastrand::Rng::with_seed(0);
     for _ in 0..3 {
         let launched = outcomes.iter().map(|nodes| &nodes[random.usize(..nodes.len())]);
@@ -91,12 +93,61 @@ pub fn check(snapshot: &Snapshot, plan: &Plan) -> Verdict {
     Ok(())
 }
 
-/// Whether some pool with no limits could launch a node for this pod, were it alone.
+/// Every claim that could take a place in a reservation must have one, whatever the others do.
+fn check_stock(snapshot: &Snapshot, plan: &Plan) -> Verdict {
+    let mut taken = BTreeMap::new();
+    for claim in &plan.claims {
+        let supply =
+            snapshot.supplies.iter().find(|supply| supply.pool.meta.name == claim.pool).ok_or("no such pool")?;
+        let offerings = admitted(&supply.catalog, claim);
+        let places: BTreeSet<_> =
+            offerings.iter().map(|one| (one.labels.get(keys::RESERVATION_ID), one.stock)).collect();
+        require!(places.len() == 1, "a claim may or may not take a reservation: {places:?}");
+        if let Some((Some(id), Some(stock))) = places.first() {
+            let count = taken.entry(*id).or_insert(0);
+            *count += 1;
+            require!(*count <= *stock, "the reservation {id} is overbooked");
+        }
+    }
+    Ok(())
+}
+
+fn distinct_values(catalog: &Catalog, offerings: &[&Offering], key: &str) -> usize {
+    offerings.iter().filter_map(|offering| catalog.label(offering, key)).collect::<BTreeSet<_>>().len()
+}
+
+fn check_min_values(snapshot: &Snapshot, supply: &Supply, claim: &PlannedClaim, offerings: &[&Offering]) -> Verdict {
+    if offerings.iter().all(|offering| offering.stock.is_some()) {
+        return Ok(());
+    }
+    let on_sale: Vec<_> = supply.catalog.members(&supply.available).filter(|one| offerings.contains(one)).collect();
+    for (key, least) in claim.min_values.iter() {
+        let found = distinct_values(&supply.catalog, &on_sale, key);
+        require!(found >= least, "it has {found} values of {key} and not {least}");
+    }
+    let is_lower = claim.min_values != supply.pool.min_values;
+    require!(!is_lower || snapshot.relaxes_min_values, "it lacks the minValues of its pool");
+    require!(is_lower == claim.relaxes_min_values, "it is wrong about relaxing minValues");
+    Ok(())
+}
+
+/// Whether some pool with no limits could launch a node for this pod, were it alone. A reservation may be full, and
+/// `minValues` are only looked for within one zone and capacity type.
 pub fn could_launch_for(snapshot: &Snapshot, pod: &Pod) -> bool {
     snapshot.supplies.iter().filter(|supply| supply.pool.limits.0.is_empty()).any(|supply| {
-        supply.catalog.members(&supply.available).any(|offering| {
+        let mut suited = BTreeMap::<_, Vec<_>>::new();
+        for offering in supply.catalog.members(&supply.available).filter(|offering| offering.stock.is_none()) {
             let node = of_offering(snapshot, supply, offering, &supply.pool.labels, vec![pod.clone()]);
-            supply.pool.requirements.matches(&node.labels) && check_node(snapshot, &node).is_ok()
+            if supply.pool.requirements.matches(&node.labels) && check_node(snapshot, &node).is_ok() {
+                let first_met = |terms: &[Requirements]| terms.chunks(1).position(|term| meets(snapshot, &node, term));
+                let terms = [first_met(&pod.needs.node_terms), first_met(&pod.needs.volume_terms)];
+                suited.entry((&offering.zone, offering.capacity_type, terms)).or_default().push(offering);
+            }
+        }
+        suited.values().any(|offerings| {
+            let mut wanted = supply.pool.min_values.iter();
+            snapshot.relaxes_min_values
+                || wanted.all(|(key, least)| distinct_values(&supply.catalog, offerings, key) >= least)
         })
     })
 }
@@ -175,7 +226,13 @@ fn check_claim(snapshot: &Snapshot, supply: &Supply, claim: &PlannedClaim, index
     require!(offerings.iter().map(|found| found.instance_type).collect::<BTreeSet<_>>().len() <= 60, "too many types");
     let is_far_dearer =
         |other: &&Offering| other.capacity_type == cheapest.capacity_type && other.price.0 > claim.price.0 * 3 / 2;
-    require!(!offerings.iter().any(is_far_dearer), "an alternative undoes the saving");
+    let far_dearer: BTreeSet<_> =
+        offerings.iter().copied().filter(is_far_dearer).map(|one| one.instance_type).collect();
+    let for_spot = if snapshot.replaces_spot && cheapest.capacity_type == CapacityType::Spot { 15 } else { 0 };
+    let excused = claim.min_values.iter().map(|(_, least)| least).sum::<usize>() + for_spot;
+    require!(far_dearer.len() <= excused, "an alternative undoes the saving");
+    check_min_values(snapshot, supply, claim, &offerings)?;
+    require!(supply.pool.replicas.is_none(), "its pool is static");
     require!(!claim.pods.is_empty(), "it has no pod");
     require!(Requirements::exactly(&supply.pool.labels).matches(&claim.labels), "it lacks a label of its pool");
     for key in claim.labels.iter().map(|(key, _)| key).chain(claim.requirements.iter().map(|(key, _)| key)) {

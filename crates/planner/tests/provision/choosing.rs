@@ -180,11 +180,7 @@ fn a_cpu_limit_is_filled_and_counts_what_is_in_use() {
     let plan = world.plan();
     assert_eq!((types(&plan), unplaced(&plan)), (vec!["c.8"], 5));
     world.0.supplies[0].in_use = Resources::from_iter([("cpu", 7000)]);
-    assert!(
-        world
-            .refusal()
-            .ends_with("its limit of cpu=8 is reached (7 in use or planned, and the pod's node would add 2)")
-    );
+    assert!(world.refusal().ends_with("its limit of cpu=8 is reached (7 in use or planned, and a node would add 2)"));
 }
 
 #[test]
@@ -202,7 +198,7 @@ fn late_items_are_assumed_on_new_nodes_and_never_written() {
     let mut world = World::open().pending(3, vm);
     assert!(world.refusal().contains("tsc/2999"));
     world.0.late_items.labels = "tsc/*".parse().unwrap();
-    assert!(world.refusal().contains("devices/kvm=1"));
+    assert!(world.refusal().contains("needs 1 devices/kvm; no allowed type has any"));
     world.0.late_items.resources = "devices/kvm".parse().unwrap();
     let plan = world.plan();
     assert_eq!((types(&plan), unplaced(&plan)), (vec!["c.2"], 0));
@@ -229,7 +225,7 @@ fn each_pool_says_what_rules_it_out() {
         World::new(pools).daemon(app("agent", 100)).pending(2, app("web", 40_000).on(one_of(keys::ARCH, &["amd64"])));
     let expected = [
         "NodePool \"arm\": the pod needs kubernetes.io/arch In [amd64], and the pool offers In [arm64]",
-        "NodePool \"c\": the pod needs cpu=40, and the most that a node has free beside its DaemonSet pods is 15800m",
+        "NodePool \"c\": the pod needs 40 CPUs; the largest allowed type has 15.8 (c.16, after DaemonSet pods)",
         "NodePool \"none\": its requirements match no instance type that its node class can launch",
     ];
     assert_eq!(world.refusal(), expected.join("; "));
@@ -252,5 +248,10 @@ fn pods_that_no_pool_is_asked_about_say_why() {
 #[test]
 fn absurd_requests_are_refused_without_overflow() {
     let world = World::open().daemon(app("agent", 100)).host(host("old", "a", 1000));
-    assert!(world.pending(3, app("web", i64::MAX).asking("memory", i64::MAX)).refusal().contains("the pod needs cpu="));
+    assert!(
+        world
+            .pending(3, app("web", i64::MAX).asking("memory", i64::MAX))
+            .refusal()
+            .contains("CPUs; the largest allowed type has")
+    );
 }

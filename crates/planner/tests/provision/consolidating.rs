@@ -10,7 +10,7 @@ use tenon_planner::{Candidate, HostId, Move, PoolTotals, Prospects, Purchase, Re
 use crate::fixtures::*;
 
 /// Nodes of four CPUs, each with its hourly price and the millicores of its pods. All are candidates.
-fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
+pub fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
     let mut prospects = Prospects { snapshot: world.0, ..Prospects::default() };
     let pool = prospects.snapshot.supplies[0].pool.clone();
     for (name, price, sizes) in nodes {
@@ -32,11 +32,20 @@ fn prospects(world: World, nodes: &[(&str, f64, &[i64])]) -> Prospects {
     prospects
 }
 
+/// The first nodes are bought as these say.
+pub fn bought_as(mut prospects: Prospects, capacity_types: &[CapacityType]) -> Prospects {
+    for ((node, host), way) in prospects.candidates.iter_mut().zip(&mut prospects.snapshot.hosts).zip(capacity_types) {
+        node.purchase.as_mut().unwrap().capacity_type = *way;
+        host.labels = host.labels.with(keys::CAPACITY_TYPE, way.as_str());
+    }
+    prospects
+}
+
 fn sold_out() -> World {
     World::open().short_of(|_| true)
 }
 
-fn names(found: &Move) -> Vec<String> {
+pub fn names(found: &Move) -> Vec<String> {
     found.hosts.iter().map(|(HostId::Claim(name) | HostId::Node(name))| name.to_string()).collect()
 }
 

@@ -69,6 +69,21 @@ pub fn catalog() -> Arc<Catalog> {
     catalog_of(families.into_iter().flat_map(sizes).chain(exotic).collect(), &ZONES)
 }
 
+/// Adds reservations, each with its id, instance type, zone and stock.
+pub fn with_reservations(catalog: &Catalog, reservations: &[(&str, &str, &str, u32)]) -> Arc<Catalog> {
+    let reserved = reservations.iter().map(|(id, kind, zone, stock)| {
+        let plain = catalog.offering(kind, zone, "on-demand").unwrap();
+        Offering {
+            capacity_type: CapacityType::Reserved,
+            price: Price(plain.price.0.div_ceil(10_000_000)),
+            labels: plain.labels.with(keys::CAPACITY_TYPE, "reserved").with(keys::RESERVATION_ID, *id),
+            stock: Some(*stock),
+            ..plain.clone()
+        }
+    });
+    Arc::new(Catalog::new(catalog.types().to_vec(), catalog.offerings().iter().cloned().chain(reserved).collect()))
+}
+
 pub fn labels(pairs: &[(&str, &str)]) -> Labels {
     pairs.iter().copied().collect()
 }
@@ -170,6 +185,10 @@ pub fn pool(name: &str, requirements: &[Requirements]) -> Pool {
 
 pub fn any_capacity() -> Requirements {
     one_of(keys::CAPACITY_TYPE, &["spot", "on-demand"])
+}
+
+pub fn varied(pool: Pool, min_values: &[(&str, usize)]) -> Pool {
+    Pool { min_values: min_values.iter().copied().collect(), ..pool }
 }
 
 pub fn limited(pool: Pool, resource: &str, amount: i64) -> Pool {

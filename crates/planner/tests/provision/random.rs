@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tenon_model::Operator::{DoesNotExist, Gt, Lt, NotIn};
 use tenon_model::{Effect, Pool, Preference, Requirements, Taint, keys};
-use tenon_planner::{Host, Plan, provision};
+use tenon_planner::{Host, Plan, Snapshot, provision};
 
 use crate::checker::{check, could_launch_for};
 use crate::fixtures::*;
@@ -11,11 +11,11 @@ use crate::fixtures::*;
 const SEEDS: u64 = 150;
 const APPS: [&str; 4] = ["w", "x", "y", "z"];
 
-fn one_in(random: &mut Rng, odds: u32) -> bool {
+pub fn one_in(random: &mut Rng, odds: u32) -> bool {
     random.u32(..odds) == 0
 }
 
-fn pick<T, const N: usize>(random: &mut Rng, choices: [T; N]) -> T {
+pub fn pick<T, const N: usize>(random: &mut Rng, choices: [T; N]) -> T {
     random.choice(choices).unwrap()
 }
 
@@ -139,20 +139,25 @@ pub fn any_world(seed: u64) -> World {
     world
 }
 
+/// The plan, once it has passed the checker and is seen to leave out no pod that could plainly have a node.
+pub fn checked_plan(snapshot: &Snapshot, seed: u64) -> Plan {
+    let plan = provision(snapshot);
+    assert_eq!(check(snapshot, &plan), Ok(()), "seed {seed}");
+    let mut everyone = snapshot.hosts.iter().flat_map(|host| host.pods.values()).chain(&snapshot.pending);
+    let has_anti_affinity = everyone.any(|pod| !pod.needs.anti_affinity.is_empty());
+    for named in plan.unplaced.iter().flat_map(|group| &group.pods) {
+        let pod = snapshot.pending.iter().find(|pod| pod.uid == named.uid).unwrap();
+        let is_tied = has_anti_affinity || !pod.needs.spread.is_empty() || !pod.needs.affinity.is_empty();
+        assert!(is_tied || !could_launch_for(snapshot, pod), "seed {seed}: {} could have a node", pod.name);
+    }
+    plan
+}
+
 #[test]
 fn random_plans_pass_the_checker_and_leave_no_easy_pod_behind() {
     let (mut claims, mut placements, mut refusals) = (0, 0, 0);
     for seed in 0..SEEDS {
-        let World(snapshot) = any_world(seed);
-        let plan = provision(&snapshot);
-        assert_eq!(check(&snapshot, &plan), Ok(()), "seed {seed}");
-        let mut everyone = snapshot.hosts.iter().flat_map(|host| host.pods.values()).chain(&snapshot.pending);
-        let has_anti_affinity = everyone.any(|pod| !pod.needs.anti_affinity.is_empty());
-        for named in plan.unplaced.iter().flat_map(|group| &group.pods) {
-            let pod = snapshot.pending.iter().find(|pod| pod.uid == named.uid).unwrap();
-            let is_tied = has_anti_affinity || !pod.needs.spread.is_empty() || !pod.needs.affinity.is_empty();
-            assert!(is_tied || !could_launch_for(&snapshot, pod), "seed {seed}: {} could have a node", pod.name);
-        }
+        let plan = checked_plan(&any_world(seed).0, seed);
         claims += plan.claims.len();
         placements += plan.placements.len();
         refusals += plan.unplaced.len();

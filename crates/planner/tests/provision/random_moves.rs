@@ -15,8 +15,8 @@ use crate::random::any_world;
 const SEEDS: u64 = 150;
 
 /// Up to a dozen more nodes with some of the world's pending pods on them, which may well break their own rules there.
-fn any_prospects(seed: u64) -> Prospects {
-    let (World(mut snapshot), random) = (any_world(seed), &mut Rng::with_seed(seed));
+pub fn any_prospects(World(mut snapshot): World, seed: u64) -> Prospects {
+    let random = &mut Rng::with_seed(seed);
     let (kinds, mut prospects) = (std::mem::take(&mut snapshot.pending), Prospects::default());
     for index in 0..random.usize(2..=13) {
         let pod = |number| {
@@ -46,7 +46,7 @@ fn any_prospects(seed: u64) -> Prospects {
 }
 
 /// The cluster and the plan with these moves made at once. The pods of all of them are pending.
-fn made(prospects: &Prospects, moves: &[Move]) -> (Snapshot, Plan) {
+pub fn made(prospects: &Prospects, moves: &[Move]) -> (Snapshot, Plan) {
     let (mut snapshot, mut plan) = (prospects.snapshot.clone(), Plan::default());
     for found in moves {
         for host in snapshot.hosts.iter_mut().filter(|host| found.hosts.contains(&host.id)) {
@@ -63,7 +63,7 @@ fn made(prospects: &Prospects, moves: &[Move]) -> (Snapshot, Plan) {
 fn random_moves_pass_the_checker_keep_to_their_budgets_and_save_at_any_launch() {
     let (mut deletions, mut replacements, mut merges) = (0, 0, 0);
     for seed in 0..SEEDS {
-        let prospects = any_prospects(seed);
+        let prospects = any_prospects(any_world(seed), seed);
         let moves = review(prospects.clone()).moves;
         let (snapshot, plan) = made(&prospects, &moves);
         assert_eq!(check(&snapshot, &plan), Ok(()), "seed {seed}");
