@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use prometheus_client::registry::Registry;
 use tenon_model::Version;
 use tokio::sync::watch;
 use tracing::warn;
@@ -15,7 +14,8 @@ use crate::guard::guard;
 use crate::launcher::{self, Shortages};
 use crate::lease::Election;
 use crate::ledger::{Ledger, LedgerActor, LedgerHandle};
-use crate::mailbox::MailboxMetrics;
+use crate::metrics::runtime::ActorMeter;
+use crate::metrics::{Exporter, Metrics, karpenter, own};
 use crate::ports::{Cloud, Cluster};
 use crate::recorder::{EventWriter, Recorder};
 use crate::services::Services;
@@ -33,7 +33,7 @@ pub struct Controller {
 
 /// Whether a replica has seen the whole cluster. A standby is ready too.
 #[derive(Clone)]
-pub struct Readiness(watch::Receiver<Option<usize>>);
+pub struct Readiness(pub(crate) watch::Receiver<Option<usize>>);
 
 impl Readiness {
     pub fn is_ready(&self) -> bool {
@@ -47,23 +47,28 @@ impl Controller {
         cluster: Arc<dyn Cluster>,
         cloud: Arc<dyn Cloud>,
         clock: Clock,
-        registry: &mut Registry,
+        metrics: Metrics,
     ) -> Self {
-        let mailboxes = MailboxMetrics::register(registry);
+        metrics.note_controller();
         // A standby reports the capacities of the actors that it would run, too.
         for actor in ActorName::ALL {
-            mailboxes.meter(actor, &config);
+            ActorMeter::new(&metrics, actor, &config);
         }
-        let ledger = Unstarted::new(mailboxes.meter(ActorName::Ledger, &config), clock);
-        let (recorder, events) = Recorder::new(clock);
+        let ledger = Unstarted::new(ActorMeter::new(&metrics, ActorName::Ledger, &config), clock);
+        let (recorder, events) = Recorder::new(clock, metrics.clone());
         let (handle, shortages) = (LedgerHandle::new(ledger.mailbox()), Shortages::default());
         let warm = Warm::default();
-        let services = Services { cluster, cloud, config, clock, ledger: handle, recorder, shortages, mailboxes, warm };
+        let services = Services { cluster, cloud, config, clock, ledger: handle, recorder, shortages, metrics, warm };
         Self { services, ledger, events, unlisted: watch::Sender::new(None) }
     }
 
     pub fn readiness(&self) -> Readiness {
         Readiness(self.unlisted.subscribe())
+    }
+
+    pub fn exporter(&self) -> Exporter {
+        let Services { metrics, ledger, shortages, .. } = &self.services;
+        Exporter::new(metrics.clone(), ledger.clone(), shortages.clone())
     }
 
     /// Runs every actor inside this one future, until `shutdown`. Dropping it is as abrupt as a crash.
@@ -74,9 +79,13 @@ impl Controller {
         let Self { services, ledger, events, unlisted } = self;
         let classes = services.cloud.supported_node_classes();
         let class_labels = classes.iter().map(|class| class.label().into()).collect();
-        let machine = LedgerActor::new(Ledger::new(&services.config, class_labels));
-        let election =
-            services.config.lease.as_ref().map(|lease| Election::new(&*services.cluster, lease, services.clock));
+        let machine =
+            LedgerActor::new(Ledger::new(&services.config, class_labels).with_metrics(services.metrics.clone()));
+        let election = services
+            .config
+            .lease
+            .as_ref()
+            .map(|lease| Election::new(&*services.cluster, lease, services.clock, &services.metrics));
         let acting = async {
             // The sender is alive, so this cannot fail.
             let _ = unlisted.subscribe().wait_for(|count| *count == Some(0)).await;
@@ -118,7 +127,7 @@ async fn take_turns(services: &Services, election: &Election<'_>) {
         }
         election.resign();
         warn!("lost the lease, so standing by");
-        services.ledger.end_term().await;
+        end_term(services).await;
     }
 }
 
@@ -127,22 +136,34 @@ async fn lead_unelected(services: &Services) {
     loop {
         lead(services, Version::default()).await;
         warn!("another replica is acting, and leader election is off");
-        services.ledger.end_term().await;
+        end_term(services).await;
         tokio::time::sleep(Duration::from_secs(60)).await;
     }
 }
 
 /// One term, which ends when a later leader is seen.
 async fn lead(services: &Services, lease: Version) {
+    let metrics = &services.metrics;
+    let (synced, unsynced_time) = (metrics.of(&karpenter::SYNCED, []), metrics.of(&karpenter::UNSYNCED_TIME, []));
+    unsynced_time.count_from(tokio::time::Instant::now());
     if guard("catch-up") {
         feeds::catch_up(services).await;
     }
     services.ledger.begin_term(lease).await;
+    unsynced_time.set(0.0);
+    synced.set(1.0);
+    metrics.of(&own::LEADER, []).set(1.0);
     tokio::select! {
         biased;
         () = services.ledger.deposal() => {}
         () = act(services) => {}
     }
+}
+
+async fn end_term(services: &Services) {
+    services.metrics.of(&own::LEADER, []).set(0.0);
+    services.metrics.end_term();
+    services.ledger.end_term().await;
 }
 
 /// The actors that act. They start afresh from what is stored, and stop the moment that this future is dropped.

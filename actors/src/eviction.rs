@@ -2,11 +2,13 @@
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use tenon_model::{Node, Pod};
+use tenon_model::{Node, Pod, keys};
 use tenon_planner::PodRef;
 use tracing::info;
 
+use crate::command_record::CommandRecord;
 use crate::guard::guard;
+use crate::metrics::{karpenter, label, own, reason_label};
 use crate::ports::{ClusterError, Kind, ObjectKey, Preconditions};
 use crate::recorder::About;
 use crate::services::Services;
@@ -47,9 +49,30 @@ pub(crate) async fn evict_all<'a>(
     futures::stream::iter(pods).map(evict_in_time).buffered(AT_ONCE).collect().await
 }
 
+fn meter(Services { metrics, .. }: &Services, node: &Node, answer: &Result<(), ClusterError>) {
+    let (code, outcome) = match answer {
+        Ok(()) => (200, "evicted"),
+        Err(ClusterError::NotFound) => (404, "skipped"),
+        Err(ClusterError::Conflict) => (409, "skipped"),
+        Err(ClusterError::Refused { code, .. }) => (*code, "refused"),
+        Err(ClusterError::Expired | ClusterError::Unavailable(_)) => (500, "failed"),
+    };
+    let reason = CommandRecord::of(node).map(|record| record.reason);
+    metrics.of(&karpenter::EVICTION_REQUESTS, [&code.to_string()]).inc();
+    metrics
+        .of(&own::EVICTIONS, [label(&node.labels, keys::NODE_POOL), reason.map_or("forced", reason_label), outcome])
+        .inc();
+    if answer.is_ok() {
+        let reason = reason.map_or("Forceful Termination".to_owned(), |reason| format!("{reason:?}"));
+        metrics.of(&karpenter::PODS_DRAINED, [&reason]).inc();
+    }
+}
+
 async fn evict(services: &Services, node: &Node, pod: &Pod) -> Eviction {
     let (key, judged) = as_judged(pod);
-    match services.cluster.evict(&key, &judged).await {
+    let answer = services.cluster.evict(&key, &judged).await;
+    meter(services, node, &answer);
+    match answer {
         Ok(()) => {
             info!(pod = pod.path(), node = %node.meta.name, "evicted a pod");
             let message = format!("Evicted from {}, which is being removed", node.meta.name);

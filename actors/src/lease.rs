@@ -10,6 +10,7 @@ use tenon_model::{Version, after};
 use tracing::{info, warn};
 
 use crate::guard::guard;
+use crate::metrics::{Metrics, Series, runtime};
 use crate::ports::{Cluster, ClusterError, Json, Kind, ObjectKey, Part};
 use crate::{Clock, LeaseConfig};
 
@@ -48,10 +49,12 @@ pub(crate) struct Election<'a> {
     /// The version that this replica last wrote.
     written: Cell<Option<Version>>,
     valid_until: Cell<Timestamp>,
+    holds: Series,
+    slow_renewals: Series,
 }
 
 impl<'a> Election<'a> {
-    pub fn new(cluster: &'a dyn Cluster, config: &'a LeaseConfig, clock: Clock) -> Self {
+    pub fn new(cluster: &'a dyn Cluster, config: &'a LeaseConfig, clock: Clock, metrics: &Metrics) -> Self {
         let key = ObjectKey::namespaced(Kind::LEASE, &config.namespace, &config.name);
         Self {
             cluster,
@@ -60,6 +63,8 @@ impl<'a> Election<'a> {
             clock,
             written: Cell::new(None),
             valid_until: Cell::new(Timestamp::MIN),
+            holds: metrics.of(&runtime::HOLDS_LEASE, [&config.name]),
+            slow_renewals: metrics.of(&runtime::SLOW_RENEWALS, [&config.name]),
         }
     }
 
@@ -96,11 +101,13 @@ impl<'a> Election<'a> {
             }
         }
         info!(identity = self.identity, "leading");
+        self.holds.set(1.0);
         self.written.get().unwrap_or_default()
     }
 
     /// Stops relying on the Lease until it has been read again.
     pub fn resign(&self) {
+        self.holds.set(0.0);
         self.valid_until.set(Timestamp::MIN);
     }
 
@@ -152,6 +159,7 @@ impl<'a> Election<'a> {
             outcome => return outcome,
         }
         // A reply was lost, or someone else has written.
+        self.slow_renewals.inc();
         match self.read().await {
             Ok(lease) if lease.spec.holder_identity.as_deref() == Some(self.identity) => {
                 self.write(Some(lease.metadata.resource_version), json!({})).await

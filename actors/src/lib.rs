@@ -6,6 +6,7 @@ mod collector;
 mod command_record;
 mod config;
 mod controller;
+mod decisions;
 mod disruption;
 mod eviction;
 mod feeds;
@@ -18,6 +19,7 @@ pub mod ledger;
 #[doc(hidden)]
 pub mod lifecycle;
 mod mailbox;
+pub mod metrics;
 mod objects;
 mod planning;
 mod pools;

@@ -3,76 +3,36 @@
 use std::sync::Arc;
 
 use actix::Recipient;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::Instant;
+use tracing::Span;
 
-use crate::{ActorName, Config};
-
-type ByActor<M> = Family<[(&'static str, &'static str); 1], M>;
-
-#[derive(Clone)]
-pub(crate) struct MailboxMetrics {
-    capacity: ByActor<Gauge>,
-    depth: ByActor<Gauge>,
-    wait: ByActor<Histogram>,
-}
-
-impl MailboxMetrics {
-    pub fn register(registry: &mut Registry) -> Self {
-        let metrics = Self {
-            capacity: Family::default(),
-            depth: Family::default(),
-            wait: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 4.0, 10))),
-        };
-        registry.register("tenon_mailbox_capacity", "Messages that a mailbox can hold", metrics.capacity.clone());
-        registry.register("tenon_mailbox_depth", "Messages in a mailbox now", metrics.depth.clone());
-        let help = "From offering a message to its handling, the wait for room included";
-        registry.register("tenon_mailbox_wait_seconds", help, metrics.wait.clone());
-        metrics
-    }
-
-    pub fn meter(&self, actor: ActorName, config: &Config) -> MailboxMeter {
-        let (labels, capacity) = ([("actor", actor.as_str())], config.mailbox_capacity(actor));
-        self.capacity.get_or_create(&labels).set(capacity.into());
-        let (depth, wait) = (self.depth.get_or_create_owned(&labels), self.wait.get_or_create_owned(&labels));
-        MailboxMeter { capacity, depth, wait }
-    }
-}
-
-/// One mailbox's capacity and metrics.
-#[derive(Clone)]
-pub(crate) struct MailboxMeter {
-    capacity: u32,
-    depth: Gauge,
-    wait: Histogram,
-}
+use crate::metrics::runtime::ActorMeter;
 
 /// A place in a mailbox, given back when the message is handled or lost with its actor.
 struct Slot {
-    meter: MailboxMeter,
+    meter: Arc<ActorMeter>,
     _permit: OwnedSemaphorePermit,
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.meter.depth.dec();
+        self.meter.depth.add(-1.0);
     }
 }
 
 pub(crate) struct Letter<E> {
     event: E,
     offered: Instant,
+    /// The sender's, so that a decision's id follows it from actor to actor.
+    span: Span,
     slot: Slot,
 }
 
 impl<E> Letter<E> {
-    pub fn open(self) -> E {
+    pub fn open(self) -> (E, Span) {
         self.slot.meter.wait.observe(self.offered.elapsed().as_secs_f64());
-        self.event
+        (self.event, self.span)
     }
 }
 
@@ -93,7 +53,7 @@ impl<T> Reply<T> {
 pub(crate) struct Mailbox<E: Send> {
     recipient: Recipient<Letter<E>>,
     room: Arc<Semaphore>,
-    meter: MailboxMeter,
+    meter: Arc<ActorMeter>,
 }
 
 impl<E: Send> Clone for Mailbox<E> {
@@ -103,7 +63,7 @@ impl<E: Send> Clone for Mailbox<E> {
 }
 
 impl<E: Send> Mailbox<E> {
-    pub fn new(recipient: Recipient<Letter<E>>, meter: MailboxMeter) -> Self {
+    pub fn new(recipient: Recipient<Letter<E>>, meter: Arc<ActorMeter>) -> Self {
         Self { recipient, room: Arc::new(Semaphore::new(meter.capacity as usize)), meter }
     }
 
@@ -118,9 +78,11 @@ impl<E: Send> Mailbox<E> {
         // Fails only on a closed semaphore, and this one is never closed.
         if let Ok(permit) = self.room.clone().acquire_owned().await {
             self.meter.depth.inc();
+            self.meter.adds.inc();
             self.recipient.do_send(Letter {
                 event,
                 offered,
+                span: Span::current(),
                 slot: Slot { meter: self.meter.clone(), _permit: permit },
             });
         }

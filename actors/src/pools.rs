@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tenon_model::condition_types::{NODE_CLASS_READY, READY, VALIDATION_SUCCEEDED};
+use tenon_model::condition_types::{NODE_CLASS_READY, NODE_REGISTRATION_HEALTHY, READY, VALIDATION_SUCCEEDED};
 use tenon_model::{Pool, Resources, Truth, after, keys};
 use tracing::warn;
 
 use crate::ActorName;
 use crate::clock::Backoff;
 use crate::ledger::PoolReport;
-use crate::ports::{ClusterError, Part};
+use crate::ports::{ClusterError, Kind, Part};
+use crate::recorder::About;
 use crate::services::Services;
 use crate::shell::Machine;
 
@@ -59,7 +60,15 @@ pub(crate) async fn run(services: &Services) {
 /// Gives the write back if it is worth another try. After a conflict, a new report is on its way.
 async fn write(services: &Services, (pool, part, patch): Write) -> Option<Write> {
     match services.patch(&*pool, part, patch.clone()).await {
-        Ok(_) | Err(ClusterError::Conflict | ClusterError::NotFound) => None,
+        Ok(written) => {
+            for condition in written.conditions.iter() {
+                if pool.conditions.get(&condition.kind).is_some_and(|before| before.status != condition.status) {
+                    services.recorder.transition(About::object(Kind::NODE_POOL, &pool.meta), condition);
+                }
+            }
+            None
+        }
+        Err(ClusterError::Conflict | ClusterError::NotFound) => None,
         Err(error) => {
             warn!(pool = %pool.meta.name, %error, "cannot write a pool");
             Some((pool, part, patch))
@@ -86,6 +95,10 @@ impl Machine for Pools {
                 }
             }
         }
+    }
+
+    fn tells_of_failure(event: &Event) -> bool {
+        matches!(event, Event::Written { failed } if !failed.is_empty())
     }
 
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
@@ -137,6 +150,14 @@ fn status(report: &PoolReport, now: Timestamp) -> Option<Value> {
             None => conditions.set_true(kind, generation, now),
         }
     }
+    let (status, reason, message) = match &report.registration_health {
+        Some(Ok(())) => (Truth::True, NODE_REGISTRATION_HEALTHY, ""),
+        Some(Err((reason, message))) => (Truth::False, reason.as_str(), message.as_str()),
+        None => {
+            (Truth::Unknown, "AwaitingReconciliation", "no node has registered since the pool or its class changed")
+        }
+    };
+    conditions.set(NODE_REGISTRATION_HEALTHY, status, reason, message, generation, now);
     conditions.summarize(&[VALIDATION_SUCCEEDED, NODE_CLASS_READY], generation, now);
     let class_generation = class.as_ref().map_or(0, |class| class.0.generation);
     if conditions == pool.conditions

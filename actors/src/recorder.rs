@@ -6,13 +6,14 @@ use std::time::Duration;
 use dashmap::DashMap;
 use jiff::Timestamp;
 use serde_json::json;
-use tenon_model::{Meta, Uid, after, whole_seconds};
+use tenon_model::{Condition, Meta, Uid, after, whole_seconds};
 use tenon_planner::PodRef;
 use tokio::sync::mpsc;
 use tracing::debug;
 
 use crate::Clock;
 use crate::ledger::Target;
+use crate::metrics::{Metrics, own};
 use crate::ports::{Cluster, Kind, ObjectKey};
 
 const QUEUE: usize = 1000;
@@ -50,6 +51,7 @@ pub(crate) struct Recorder {
     queue: mpsc::Sender<Notice>,
     muted_until: Arc<DashMap<(Uid, String, String), Timestamp>>,
     clock: Clock,
+    metrics: Metrics,
 }
 
 pub(crate) struct EventWriter {
@@ -58,9 +60,9 @@ pub(crate) struct EventWriter {
 }
 
 impl Recorder {
-    pub fn new(clock: Clock) -> (Self, EventWriter) {
+    pub fn new(clock: Clock, metrics: Metrics) -> (Self, EventWriter) {
         let (sender, queue) = mpsc::channel(QUEUE);
-        let recorder = Self { queue: sender, muted_until: Arc::default(), clock };
+        let recorder = Self { queue: sender, muted_until: Arc::default(), clock, metrics };
         (recorder.clone(), EventWriter { queue, recorder })
     }
 
@@ -70,6 +72,13 @@ impl Recorder {
 
     pub fn warning(&self, about: About, reason: &str, message: impl Into<String>) {
         self.publish(about, "Warning", reason, message.into());
+    }
+
+    /// The condition has just come to its status.
+    pub fn transition(&self, about: About, Condition { kind, status, reason, message, .. }: &Condition) {
+        let detail = if message.is_empty() || message == reason.as_str() { reason.as_str() } else { message };
+        let detail = if kind == detail { String::new() } else { format!(": {detail}") };
+        self.normal(about, kind, format!("The condition {kind} is now {status:?}{detail}"));
     }
 
     /// On both the Node and its claim.
@@ -85,17 +94,25 @@ impl Recorder {
             "Nominated" => (QUEUE / 20, 120),
             "FailedScheduling" => (QUEUE / 4, 300),
             "Unconsolidatable" => (QUEUE / 4, 900),
+            "DoNotDisruptUntil" | "DoNotDisruptGracePeriodElapsed" | "InvalidDoNotDisruptAnnotation" => {
+                (QUEUE / 10, 1800)
+            }
+            "ConsolidationCandidate" | "ConsolidationRejected" | "Finalized" => (QUEUE / 4, 120),
             "DisruptionBlocked" => (QUEUE / 2, 120),
+            "NodeRepairBlocked" => (QUEUE, 900),
             _ => (QUEUE, 120),
         };
         let (now, repeat) = (self.clock.now(), (about.uid.clone(), reason.to_owned(), message.clone()));
-        if QUEUE - self.queue.capacity() >= share_of_queue
-            || self.muted_until.get(&repeat).is_some_and(|end| now < *end)
-        {
+        if self.muted_until.get(&repeat).is_some_and(|end| now < *end) {
             return;
         }
-        if self.queue.try_send(Notice { about, severity, reason: reason.to_owned(), message, at: now }).is_ok() {
+        let has_room = QUEUE - self.queue.capacity() < share_of_queue;
+        if has_room
+            && self.queue.try_send(Notice { about, severity, reason: reason.to_owned(), message, at: now }).is_ok()
+        {
             self.muted_until.insert(repeat, after(now, Duration::from_secs(mute_seconds)));
+        } else {
+            self.metrics.of(&own::EVENTS_DROPPED, [reason]).inc();
         }
     }
 }

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use crate::launcher::Shortages;
 use crate::ledger::LedgerHandle;
-use crate::mailbox::MailboxMetrics;
+use crate::metrics::Metrics;
+use crate::metrics::runtime::ActorMeter;
 use crate::ports::{Cloud, Cluster};
 use crate::recorder::Recorder;
 use crate::shell::{Machine, Unstarted};
@@ -18,13 +19,13 @@ pub(crate) struct Services {
     pub ledger: LedgerHandle,
     pub recorder: Recorder,
     pub shortages: Shortages,
-    pub mailboxes: MailboxMetrics,
+    pub metrics: Metrics,
     pub warm: Warm,
 }
 
 impl Services {
     /// An actor with the mailbox that is configured for `name`.
     pub fn actor<M: Machine>(&self, name: ActorName) -> Unstarted<M> {
-        Unstarted::new(self.mailboxes.meter(name, &self.config), self.clock)
+        Unstarted::new(ActorMeter::new(&self.metrics, name, &self.config), self.clock)
     }
 }

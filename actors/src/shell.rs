@@ -1,5 +1,6 @@
 //! The one actix actor: a shell around a synchronous state machine.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
@@ -8,7 +9,8 @@ use futures::channel::mpsc;
 use jiff::Timestamp;
 
 use crate::Clock;
-use crate::mailbox::{Letter, Mailbox, MailboxMeter};
+use crate::mailbox::{Letter, Mailbox};
+use crate::metrics::runtime::ActorMeter;
 
 /// Events and the time in; effects and the next deadline out. A machine does no I/O and reads no clock.
 pub(crate) trait Machine: Unpin + 'static {
@@ -20,10 +22,16 @@ pub(crate) trait Machine: Unpin + 'static {
     /// Adds what is due to `effects`, and says when something next will be. It is called at the start, after each
     /// event and at that deadline, so it must be cheap when nothing is due.
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Self::Effect>) -> Option<Timestamp>;
+
+    /// Whether the event says that an effect has failed, for the metrics.
+    fn tells_of_failure(_event: &Self::Event) -> bool {
+        false
+    }
 }
 
 struct Shell<M: Machine> {
     machine: M,
+    meter: Arc<ActorMeter>,
     clock: Clock,
     effects: mpsc::UnboundedSender<M::Effect>,
     timer: Option<(Timestamp, SpawnHandle)>,
@@ -68,8 +76,11 @@ impl<M: Machine> Handler<Letter<M::Event>> for Shell<M> {
     type Result = ();
 
     fn handle(&mut self, letter: Letter<M::Event>, context: &mut Context<Self>) {
-        self.machine.handle(letter.open(), self.clock.now());
-        self.poll_machine(context);
+        let (event, span) = letter.open();
+        self.meter.clone().handle(M::tells_of_failure(&event), || {
+            span.in_scope(|| self.machine.handle(event, self.clock.now()));
+            self.poll_machine(context);
+        });
     }
 }
 
@@ -77,14 +88,15 @@ impl<M: Machine> Handler<Letter<M::Event>> for Shell<M> {
 pub(crate) struct Unstarted<M: Machine> {
     context: Context<Shell<M>>,
     mailbox: Mailbox<M::Event>,
+    meter: Arc<ActorMeter>,
     clock: Clock,
 }
 
 impl<M: Machine> Unstarted<M> {
-    pub fn new(meter: MailboxMeter, clock: Clock) -> Self {
-        let context = Context::<Shell<M>>::new();
-        let mailbox = Mailbox::new(context.address().recipient(), meter);
-        Self { context, mailbox, clock }
+    pub fn new(meter: ActorMeter, clock: Clock) -> Self {
+        let (context, meter) = (Context::<Shell<M>>::new(), Arc::new(meter));
+        let mailbox = Mailbox::new(context.address().recipient(), meter.clone());
+        Self { context, mailbox, meter, clock }
     }
 
     pub fn mailbox(&self) -> Mailbox<M::Event> {
@@ -96,9 +108,9 @@ impl<M: Machine> Unstarted<M> {
     /// Effects run side by side, and the event that one returns goes through the mailbox. Handlers never wait, so a
     /// mailbox always drains and no cycle of full ones can deadlock. The machine bounds the effects that it has open.
     pub async fn run(self, machine: M, perform: impl AsyncFn(M::Effect) -> Option<M::Event>) {
-        let Self { context, mailbox, clock } = self;
+        let Self { context, mailbox, meter, clock } = self;
         let (effects, queue) = mpsc::unbounded();
-        let actor = context.into_future(Shell { machine, clock, effects, timer: None });
+        let actor = context.into_future(Shell { machine, meter, clock, effects, timer: None });
         let performing = queue.for_each_concurrent(None, async |effect| {
             if let Some(event) = perform(effect).await {
                 mailbox.send(event).await;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use prometheus_client::registry::Registry;
+use tenon_actors::metrics::Metrics;
 use tenon_actors::ports::{Cloud, Cluster};
 use tenon_actors::{Clock, Controller};
 use tenon_cluster::KubeCluster;
@@ -59,6 +59,7 @@ type Kubelets = futures::future::LocalBoxFuture<'static, ()>;
 
 async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<(Controller, Kubelets)> {
     let endpoints = Endpoints::bind(settings).await?;
+    let metrics = Metrics::default();
     let cluster = KubeCluster::from_environment(settings.rate_limit()).await?;
     let config = settings.config(cluster.default_namespace(), lease_identity())?;
     let cluster: Arc<dyn Cluster> = Arc::new(cluster);
@@ -74,9 +75,8 @@ async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<(Co
             (cloud, Box::pin(kubelets))
         }
     };
-    let mut registry = Registry::default();
-    let controller = Controller::new(config, cluster, cloud, clock, &mut registry);
-    endpoints.serve(registry, controller.readiness());
+    let controller = Controller::new(config, cluster, cloud, clock, metrics);
+    endpoints.serve(controller.exporter(), controller.readiness());
     Ok((controller, kubelets))
 }
 

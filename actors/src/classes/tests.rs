@@ -13,7 +13,7 @@ use super::drift::Findings;
 use super::machine::{Done, Effect, Event, Job, Resolver};
 use super::object::ClassObject;
 use super::{Classes, Readiness};
-use crate::mailbox::MailboxMetrics;
+use crate::metrics::runtime::ActorMeter;
 use crate::ports::{CloudError, CloudFailure};
 use crate::shell::{Machine, Unstarted};
 use crate::watch::{Change, Seen};
@@ -194,7 +194,7 @@ impl World {
 pub(crate) fn ready_actor(clock: Clock) -> (Classes, impl Future<Output = ()>) {
     let mut world = World { zones: vec!["us-east-1a", "us-east-1b"], ..World::new() };
     world.settle();
-    let meter = MailboxMetrics::register(&mut Default::default()).meter(ActorName::Classes, &Config::new("demo"));
+    let meter = ActorMeter::new(&Default::default(), ActorName::Classes, &Config::new("demo"));
     let actor = Unstarted::new(meter, clock);
     (Classes(actor.mailbox()), actor.run(world.machine, async |_| None))
 }

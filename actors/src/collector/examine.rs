@@ -14,6 +14,7 @@ use tracing::{info, warn};
 
 use super::suspects::{Remnant, Suspects};
 use super::{ReadError, whole};
+use crate::decisions::{self, Cause, Decision, name_of};
 use crate::guard::guard;
 use crate::ledger::{Doom, Holding};
 use crate::ports::{CloudFailure, Json, Kind, ListQuery};
@@ -21,8 +22,8 @@ use crate::recorder::About;
 use crate::services::Services;
 use crate::watch::list_each;
 
-const INSTANCE_GONE: Doom = Doom { cause: "its instance is gone", at_once: false };
-const UNCLAIMED: Doom = Doom { cause: "its instance has no claim", at_once: false };
+const INSTANCE_GONE: Doom = Doom { cause: Cause::INSTANCE_GONE, at_once: false };
+const UNCLAIMED: Doom = Doom { cause: Cause::UNCLAIMED, at_once: false };
 /// Strays that are not reached within this time of the reads wait for the next pass.
 const READS_GOOD_FOR: Duration = Duration::from_secs(30);
 
@@ -168,7 +169,7 @@ async fn condemn_remnant(services: &Services, Holding { host, claim, node }: Hol
 
 async fn condemn(services: &Services, host: HostId, uid: &Uid, about: About, doom: Doom, instance: &str) {
     if services.ledger.condemn(host.clone(), uid.clone(), doom).await {
-        info!(%host, instance, cause = doom.cause, "collecting a machine");
+        info!(decision = decisions::removal_id(name_of(&host)), %host, instance, cause = %doom.cause, "collecting a machine");
         services.recorder.normal(about, "GarbageCollected", format!("Removing the node: {}", doom.cause));
     }
 }
@@ -198,7 +199,11 @@ async fn condemn_unless_working(services: &Services, instance: &str, nodes: &[No
 /// Says whether the instance stays, as one with termination protection does.
 async fn terminate(services: &Services, instance: &str) -> Result<bool, ReadError> {
     match services.cloud.terminate_instance(instance).await {
-        Ok(()) => info!(instance, "terminated an instance that has no claim and no Node"),
+        Ok(()) => {
+            let (Cause { action, reason, .. }, id) = (Cause::UNCLAIMED, &decisions::removal_id(instance));
+            let cause = format!("{instance} has no claim and no Node");
+            Decision { id, action, reason, cause, ..Decision::default() }.record(&services.metrics);
+        }
         Err(error) if error.failure == CloudFailure::Refused => {
             warn!(instance, %error, "may not terminate an instance that has no claim");
             return Ok(true);

@@ -95,6 +95,10 @@ impl Machine for Collector {
         }
     }
 
+    fn tells_of_failure(event: &Event) -> bool {
+        matches!(event, Event::Surveyed(None) | Event::UnusedProfiles(None))
+    }
+
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
         effects.append(&mut self.due);
         let mut deadline = None;

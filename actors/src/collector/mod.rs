@@ -17,6 +17,7 @@ use self::machine::{Collector, Effect, Event};
 use self::suspects::Survey;
 use crate::ActorName;
 use crate::guard::guard;
+use crate::metrics::CloudMethod;
 use crate::ports::{CloudError, ClusterError};
 use crate::services::Services;
 
@@ -56,7 +57,8 @@ async fn survey(services: &Services) -> Result<Survey, ReadError> {
 }
 
 async fn cluster_instances(services: &Services) -> Result<Vec<Instance>, CloudError> {
-    services.cloud.describe_instances(&tags::launched_from(&services.config.cluster_name, None)).await
+    let filters = tags::launched_from(&services.config.cluster_name, None);
+    services.metrics.cloud(CloudMethod::List, services.cloud.describe_instances(&filters)).await
 }
 
 /// A read that fails proves nothing absent.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use tenon_model::{DisruptionReason, Price};
-use tenon_planner::{HostId, Kept, Move, Plan};
-use tracing::{debug, info};
+use tenon_planner::{HostId, Kept, Move, Plan, Prospects, Review};
 
+use super::balance::Scales;
 use super::machine::Event;
-use crate::ledger::{Granted, Request, Search};
+use super::reporting;
+use crate::ledger::{Request, Search};
+use crate::metrics::{Planner, karpenter};
 use crate::ports::Kind;
 use crate::recorder::About;
 use crate::services::Services;
@@ -21,7 +23,8 @@ pub(super) async fn remove_empty_nodes(services: &Services) -> Event {
         plan: Plan::default(),
         saving: Price(0),
     };
-    request(services, Request { moves: survey.empty.into_iter().map(removal).collect(), pools: Vec::new() }).await;
+    let removals = Request { moves: survey.empty.into_iter().map(removal).collect(), pools: Vec::new() };
+    request(services, removals, &Scales::default()).await;
     for (pool, blocker) in survey.held_up.into_values() {
         let about = About::object(Kind::NODE_POOL, &pool.meta);
         match &pool.budget_problem {
@@ -48,13 +51,15 @@ pub(super) async fn search(services: &Services) -> Event {
     };
     services.prepare(&mut prospects.snapshot);
     let pools = prospects.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
-    let review = services.plan(move || tenon_planner::review(prospects)).await;
-    let found_any = request(services, Request { moves: review.moves, pools }).await;
+    let scales = Scales::of(&prospects);
+    let review = review(services, prospects).await;
+    let found_any = request(services, Request { moves: review.moves, pools }, &scales).await;
 
     for (target, blocker) in examined.values().filter_map(|(target, blocker)| Some((target, blocker.as_ref()?))) {
         services.recorder.normal_on_both(target, "DisruptionBlocked", &format!("The node stays: {blocker}"));
     }
-    for Kept { host, reason, cause } in &review.kept {
+    for kept @ Kept { host, reason, cause } in &review.kept {
+        scales.report_rejection(services, kept);
         let event = if *reason == DisruptionReason::Drifted { "DisruptionBlocked" } else { "Unconsolidatable" };
         if let Some((target, _)) = examined.get(host) {
             services.recorder.normal_on_both(target, event, &format!("The node stays: {cause}"));
@@ -63,8 +68,22 @@ pub(super) async fn search(services: &Services) -> Event {
     Event::Searched { found_any }
 }
 
+/// One search serves drift and consolidation alike.
+async fn review(services: &Services, prospects: Prospects) -> Review {
+    let (metrics, candidates) = (&services.metrics, &prospects.candidates);
+    let drifts = candidates.iter().any(|node| node.drifted_since.is_some()).then_some(["drifted", ""]);
+    let saves = candidates.iter().any(|node| node.purchase.is_some()).then_some(["underutilized", "multi"]);
+    let planner = Planner::Search { pods: candidates.iter().map(|node| node.pods.len()).sum() };
+    let (review, took) = metrics.time_plan(planner, services.plan(move || tenon_planner::review(prospects))).await;
+    for labels in drifts.into_iter().chain(saves) {
+        metrics.of(&karpenter::SEARCH_DURATION, labels).observe(took.as_secs_f64());
+    }
+    metrics.of(&karpenter::SEARCH_TIMEOUTS, ["multi"]).add((took >= services.config.planning_deadline).into());
+    review
+}
+
 /// Whether any was granted.
-async fn request(services: &Services, request: Request) -> bool {
+async fn request(services: &Services, request: Request, scales: &Scales) -> bool {
     if request.moves.is_empty() {
         return false;
     }
@@ -72,22 +91,12 @@ async fn request(services: &Services, request: Request) -> bool {
     let answers = services.ledger.request(request.clone()).await;
     for (wanted, answer) in request.moves.iter().zip(&answers) {
         match answer {
-            Ok(granted) => announce(wanted, granted),
-            Err(blocker) => debug!(hosts = ?wanted.hosts, %blocker, "the cluster changed under a move"),
+            Ok(granted) => {
+                reporting::granted(services, wanted, granted).await;
+                scales.report_approval(services, wanted, &granted.targets);
+            }
+            Err(blocker) => reporting::refused(services, wanted, blocker),
         }
     }
     answers.iter().any(Result::is_ok)
-}
-
-fn announce(wanted: &Move, Granted { command, targets, replacements }: &Granted) {
-    let nodes: Vec<_> = targets.iter().map(|target| target.node.meta.name.as_str()).collect();
-    let replacements: Vec<_> = replacements.iter().map(|order| order.name.as_str()).collect();
-    info!(
-        %command,
-        reason = ?wanted.reason,
-        nodes = nodes.join(","),
-        replacements = replacements.join(","),
-        least_saving_usd_per_hour = (wanted.saving.0 > 0).then(|| wanted.saving.usd_per_hour()),
-        "began a command"
-    );
 }

@@ -26,7 +26,7 @@ pub(super) enum Event {
     Surveyed { nodes: u32, is_worth_a_search: bool, drifted: usize, ripening: Vec<Timestamp> },
     Searched { found_any: bool },
     Due(Vec<Grant>),
-    RoundEnded(usize),
+    RoundEnded { reads: usize, has_failed: bool },
 }
 
 pub(super) enum Effect {
@@ -92,8 +92,12 @@ impl Machine for Disruption {
                 self.is_listening = false;
                 self.due.extend(grants);
             }
-            Event::RoundEnded(reads) => self.reads_in_flight -= reads,
+            Event::RoundEnded { reads, .. } => self.reads_in_flight -= reads,
         }
+    }
+
+    fn tells_of_failure(event: &Event) -> bool {
+        matches!(event, Event::RoundEnded { has_failed: true, .. })
     }
 
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {

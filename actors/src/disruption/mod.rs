@@ -1,10 +1,10 @@
 //! Voluntary commands: choosing them, and taking each through its rounds of read, judge and evict.
 
+mod balance;
 mod choosing;
 mod machine;
+mod reporting;
 mod round;
-
-use tracing::info;
 
 use self::machine::{Disruption, Effect, Event};
 use crate::ActorName;
@@ -17,13 +17,11 @@ pub(crate) async fn run(services: &Services) {
             Effect::Survey => choosing::remove_empty_nodes(services).await,
             Effect::Search => choosing::search(services).await,
             Effect::AwaitRounds => Event::Due(due_rounds(services).await),
-            Effect::Round(grant, reads) => {
-                round::take(services, grant).await;
-                Event::RoundEnded(reads)
-            }
+            Effect::Round(grant, reads) => Event::RoundEnded { reads, has_failed: round::take(services, grant).await },
         })
     };
-    services.actor(ActorName::Disruption).run(Disruption::default(), perform).await;
+    let actor = services.actor(ActorName::Disruption).run(Disruption::default(), perform);
+    futures::join!(actor, reporting::explain_protections(services));
 }
 
 async fn due_rounds(services: &Services) -> Vec<Grant> {
@@ -31,11 +29,8 @@ async fn due_rounds(services: &Services) -> Vec<Grant> {
     for bulletin in services.ledger.bulletins().await {
         match bulletin {
             Bulletin::Due(grant) => due.push(grant),
-            Bulletin::Aborted { command, targets, cause } => {
-                for target in &targets {
-                    info!(%command, node = %target.node.meta.name, %cause, "aborted a command");
-                    services.recorder.normal_on_both(target, "DisruptionBlocked", &format!("The node stays: {cause}"));
-                }
+            Bulletin::Aborted { record, targets, cause } => {
+                reporting::aborted(services, &record, &targets, &cause).await
             }
         }
     }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use tenon_model::{Namespace, Pod, Pool, Symbol, Version, after};
-use tracing::{Instrument, info_span, warn};
+use tracing::{Instrument, warn};
 
+use crate::decisions;
 use crate::eviction::evict_all;
 use crate::guard::guard;
 use crate::ledger::{Findings, Grant, Holding, RoundOutcome, Target, VERDICT_LIFETIME, Verdict};
+use crate::metrics::Planner;
 use crate::ports::ClusterError;
 use crate::services::Services;
 
@@ -18,13 +20,19 @@ pub(super) fn reads_of(grant: &Grant) -> usize {
     4 * grant.targets().len() + 2 * grant.destinations().len() + 2
 }
 
-pub(super) async fn take(services: &Services, grant: Grant) {
-    let span = info_span!("disruption", command = %grant.command());
-    let (grant, outcome) = read_and_act(services, grant).instrument(span).await;
-    if let RoundOutcome::Failed(error) = &outcome {
-        warn!(command = %grant.command(), error, "cannot verify a command");
-    }
-    services.ledger.end_round(grant, outcome).await;
+/// Says whether it failed.
+pub(super) async fn take(services: &Services, grant: Grant) -> bool {
+    let span = decisions::span(grant.command());
+    let round = async {
+        let (grant, outcome) = read_and_act(services, grant).await;
+        let has_failed = matches!(outcome, RoundOutcome::Failed(_));
+        if let RoundOutcome::Failed(error) = &outcome {
+            warn!(error, "cannot verify a command");
+        }
+        services.ledger.end_round(grant, outcome).await;
+        has_failed
+    };
+    round.instrument(span).await
 }
 
 async fn read_and_act(services: &Services, mut grant: Grant) -> (Grant, RoundOutcome) {
@@ -42,8 +50,8 @@ async fn read_and_act(services: &Services, mut grant: Grant) -> (Grant, RoundOut
         match verdict {
             Verdict::Pass => return (grant, RoundOutcome::Passed),
             Verdict::Rehearse(rehearsal) => {
-                rehearsed =
-                    Some(services.plan(move || tenon_planner::rehearse(rehearsal.snapshot, &rehearsal.routed)).await);
+                let plan = services.plan(move || tenon_planner::rehearse(rehearsal.snapshot, &rehearsal.routed));
+                rehearsed = Some(services.metrics.time_plan(Planner::Rehearsal, plan).await.0);
             }
             Verdict::Evict(pods) => {
                 let nodes: Vec<_> = grant.targets().iter().map(|target| &*target.node).collect();

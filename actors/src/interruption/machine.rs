@@ -8,6 +8,7 @@ use tenon_ec2::wire::{InstanceStatus, QueueMessage};
 use tenon_ec2::{Ailment, Notice, NoticeKind};
 use tenon_model::{Symbol, after};
 
+use super::status_checks::Check;
 use crate::classes::Schedule;
 use crate::clock::Backoff;
 use crate::guard::guard;
@@ -26,7 +27,7 @@ pub(super) enum Event {
     Assessed(Impact),
     /// What could be read. Only what is listed is acted on, so a part is as good as the whole.
     /// With the time of asking: a check may have recovered by the time that a slow answer comes.
-    Checked(Timestamp, Vec<InstanceStatus>),
+    Checked(Timestamp, Vec<(Check, InstanceStatus)>),
 }
 
 pub(super) enum Effect {
@@ -35,7 +36,7 @@ pub(super) enum Effect {
     Delete(String),
     CheckStatus,
     /// By instance id.
-    Retire(BTreeMap<String, Ailment>),
+    Retire(BTreeMap<String, (Ailment, Check)>),
 }
 
 struct Held {
@@ -60,7 +61,7 @@ pub(super) struct Poller {
     is_asking: bool,
     ask_at: Timestamp,
     checks: Schedule,
-    to_retire: BTreeMap<String, Ailment>,
+    to_retire: BTreeMap<String, (Ailment, Check)>,
 }
 
 impl Poller {
@@ -122,12 +123,17 @@ impl Machine for Poller {
             }
             Event::Checked(asked, statuses) => {
                 self.checks.repeat_after(CHECK_EVERY, now);
-                for status in statuses {
+                for (check, status) in statuses {
                     let known = self.to_retire.get(&status.id).copied();
-                    self.to_retire.extend(Ailment::of(&status, asked).max(known).map(|ailment| (status.id, ailment)));
+                    let found = Ailment::of(&status, asked).map(|ailment| (ailment, check));
+                    self.to_retire.extend(found.max(known).map(|worst| (status.id, worst)));
                 }
             }
         }
+    }
+
+    fn tells_of_failure(event: &Event) -> bool {
+        matches!(event, Event::Received(None))
     }
 
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {

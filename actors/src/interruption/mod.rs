@@ -4,14 +4,18 @@
 mod machine;
 mod status_checks;
 
-use tenon_ec2::{NoticeKind, Shortage};
+use jiff::Timestamp;
+use tenon_ec2::wire::QueueMessage;
+use tenon_ec2::{Notice, NoticeKind, Shortage};
 use tenon_model::{CapacityType, Claim, Node, keys};
 use tokio::sync::OnceCell;
 use tracing::{info, warn};
 
 use self::machine::{Effect, Event, Poller};
 use crate::ActorName;
+use crate::decisions::{self, Cause};
 use crate::ledger::Affected;
+use crate::metrics::{karpenter, seconds_between};
 use crate::ports::{CloudError, Kind};
 use crate::recorder::About;
 use crate::services::Services;
@@ -25,7 +29,9 @@ pub(crate) async fn run(services: &Services) {
     let perform = async |effect| match effect {
         Effect::Receive => {
             let received = async { services.cloud.receive_messages(url().await?).await };
-            Some(Event::Received(received.await.inspect_err(complain).ok()))
+            let messages = received.await.inspect_err(complain).ok();
+            messages.iter().flatten().for_each(|message| meter(services, message));
+            Some(Event::Received(messages))
         }
         Effect::Interrupt(notices) => {
             let impact = services.ledger.interrupt(notices).await;
@@ -38,7 +44,9 @@ pub(crate) async fn run(services: &Services) {
         // After a failure the message comes again, and a repeat is harmless.
         Effect::Delete(receipt) => {
             let deleted = async { services.cloud.delete_message(url().await?, &receipt).await };
-            deleted.await.inspect_err(complain).ok();
+            if deleted.await.inspect_err(complain).is_ok() {
+                services.metrics.of(&karpenter::MESSAGES_DELETED, []).inc();
+            }
             None
         }
         Effect::CheckStatus => Some(Event::Checked(services.clock.now(), status_checks::read(services).await)),
@@ -48,6 +56,18 @@ pub(crate) async fn run(services: &Services) {
         }
     };
     services.actor(ActorName::Interruption).run(Poller::new(queue.is_some()), perform).await;
+}
+
+fn meter(services: &Services, QueueMessage { body, .. }: &QueueMessage) {
+    #[derive(serde::Deserialize)]
+    struct Dated {
+        time: Timestamp,
+    }
+    let kind = Notice::parse(body).map_or("no_op", |notice| Cause::interrupted(notice.kind).reason);
+    services.metrics.of(&karpenter::MESSAGES_RECEIVED, [kind]).inc();
+    if let Ok(Dated { time }) = serde_json::from_str(body) {
+        services.metrics.of(&karpenter::MESSAGE_AGE, []).observe(seconds_between(time, services.clock.now()));
+    }
 }
 
 /// Spot is short there even if this node was leaving anyway.
@@ -74,7 +94,8 @@ fn announce(services: &Services, Affected { instance, kind, claim, node, is_news
             ("CapacityReservationInstanceInterrupted", "EC2 takes the reserved capacity back")
         }
     };
-    info!(claim = %claim.meta.name, instance, reason, "received a notice");
+    let decision = (*kind != NoticeKind::RebalanceAdvice).then(|| decisions::removal_id(&claim.meta.name));
+    info!(decision, claim = %claim.meta.name, instance, reason, "received a notice");
     match kind {
         NoticeKind::RebalanceAdvice => {
             subjects(claim, node.as_deref()).for_each(|about| services.recorder.normal(about, reason, message));

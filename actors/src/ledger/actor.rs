@@ -7,18 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use prometheus_client::registry::Registry;
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Pod, Symbol, Uid, Version, after};
+use tenon_model::{Catalog, Claim, ClassRef, Pod, Symbol, Uid, Version, after};
 use tenon_planner::{HostId, Plan};
+use tracing::debug;
 
 use super::nominations::Corrections;
 use super::{
-    Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
-    Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey,
-    Verdict,
+    Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact,
+    Intent, Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search,
+    Stake, Survey, Verdict,
 };
-use crate::mailbox::{MailboxMetrics, Reply};
+use crate::mailbox::Reply;
+use crate::metrics::runtime::ActorMeter;
 use crate::shell::{Machine, Unstarted};
 use crate::{ActorName, Clock, Config};
 
@@ -55,6 +56,11 @@ pub(crate) enum Message {
     AwaitsSiblings(BTreeSet<HostId>, Reply<bool>),
     TakeHints(HostId, Reply<Option<(Symbol, Vec<Arc<Pod>>)>>),
     AwaitCorrections(Reply<Corrections>),
+
+    Census(Reply<Option<Census>>),
+    Stake(Vec<HostId>, Reply<Stake>),
+    FailedStart(Box<Claim>),
+    UnusualProtections(Reply<Vec<Arc<Pod>>>),
 }
 
 #[derive(Default)]
@@ -120,8 +126,7 @@ impl LedgerActor {
 impl Ledger {
     /// This ledger as an actor on its own, which runs while the future is polled.
     pub fn serve(self, config: &Config, clock: Clock) -> (LedgerHandle, impl Future<Output = ()> + use<>) {
-        let actor =
-            Unstarted::new(MailboxMetrics::register(&mut Registry::default()).meter(ActorName::Ledger, config), clock);
+        let actor = Unstarted::new(ActorMeter::new(&self.metrics, ActorName::Ledger, config), clock);
         (LedgerHandle::new(actor.mailbox()), actor.run(LedgerActor::new(self), async |never| match never {}))
     }
 }
@@ -150,7 +155,11 @@ impl Machine for LedgerActor {
             Message::ReportClassDrift(verdicts) => ledger.report_class_drift(verdicts),
             Message::AwaitDemand(reply) => listeners.provisioner = Some(reply),
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
-            Message::Propose(proposal, reply) => reply.send(ledger.propose(&proposal, now)),
+            Message::Propose(proposal, reply) => {
+                let orders = ledger.propose(&proposal, now);
+                orders.iter().for_each(|_| ledger.meter_plan(&proposal.plan, now));
+                reply.send(orders);
+            }
             Message::AwaitSurvey(reply) => listeners.survey = Some(reply),
             Message::Search(reply) => reply.send(ledger.search(now)),
             Message::Request(request, reply) => reply.send(ledger.request(&request, now)),
@@ -159,7 +168,10 @@ impl Machine for LedgerActor {
                 let verdict = ledger.judge(&grant, &found, rehearsed.as_ref(), now);
                 reply.send((grant, verdict));
             }
-            Message::EndRound(grant, outcome) => ledger.end_round(grant, outcome, now),
+            Message::EndRound(grant, outcome) => {
+                debug!(?outcome, "ended a round");
+                ledger.end_round(grant, outcome, now);
+            }
             Message::AwaitChangedHosts(reply) => listeners.lifecycle = Some(reply),
             Message::Case(host, reply) => reply.send(ledger.case(&host)),
             Message::CancelOrder(name) => ledger.cancel_reservation(&name),
@@ -167,6 +179,10 @@ impl Machine for LedgerActor {
             Message::AwaitsSiblings(group, reply) => reply.send(ledger.awaits_siblings(&group)),
             Message::TakeHints(host, reply) => reply.send(ledger.take_hints(&host)),
             Message::AwaitCorrections(reply) => listeners.corrections = Some(reply),
+            Message::Census(reply) => reply.send(ledger.census(now)),
+            Message::Stake(hosts, reply) => reply.send(ledger.stake(&hosts)),
+            Message::FailedStart(claim) => ledger.note_failed_start(&claim),
+            Message::UnusualProtections(reply) => reply.send(ledger.pods_with_unusual_protection()),
         }
     }
 

@@ -12,6 +12,8 @@ use crate::command_record::CommandRecord;
 pub struct Case {
     /// A claim that is still to be created, and since when.
     pub order: Option<(Arc<ClaimOrder>, Timestamp)>,
+    /// The open command that it is a replacement for.
+    pub launched_for: Option<Symbol>,
     pub claim: Option<Arc<Claim>>,
     pub node: Option<Arc<Node>>,
     pub intent: Option<Intent>,
@@ -79,6 +81,7 @@ impl Ledger {
                 .reservation
                 .filter(|held| !held.created)
                 .and_then(|held| Some((held.order.clone(), held.released?))),
+            launched_for: self.launched_for(&member),
             claim: member.claim.cloned(),
             node: member.node.cloned(),
             intent,

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use tenon_model::{Claim, Node, Uid};
 use tenon_planner::HostId;
 
-use super::Ledger;
 use super::hosts::Member;
+use super::{Cause, Ledger};
 
 /// Why a machine must go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Doom {
-    /// Completes "deleted the claim because".
-    pub cause: &'static str,
+    pub cause: Cause,
     /// Its pods get no time: the termination deadline is now.
     pub at_once: bool,
 }

@@ -2,14 +2,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tenon_ec2::NoticeKind;
-use tenon_model::{Catalog, ClassRef, Pod, Symbol, Uid, Version};
+use tenon_model::{Catalog, Claim, ClassRef, Pod, Symbol, Uid, Version};
 use tenon_planner::{HostId, Plan};
 
 use super::actor::Message;
 use super::nominations::Corrections;
 use super::{
-    Blocker, Bulletin, Case, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact, Intent,
-    Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Survey, Verdict,
+    Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact,
+    Intent, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Stake, Survey, Verdict,
 };
 use crate::guard::guard;
 use crate::mailbox::Mailbox;
@@ -132,6 +132,22 @@ impl LedgerHandle {
 
     pub(crate) async fn hint_corrections(&self) -> Corrections {
         self.mailbox.ask(Message::AwaitCorrections).await
+    }
+
+    pub(crate) async fn census(&self) -> Option<Census> {
+        self.mailbox.ask(Message::Census).await
+    }
+
+    pub(crate) async fn stake(&self, hosts: Vec<HostId>) -> Stake {
+        self.mailbox.ask(|reply| Message::Stake(hosts, reply)).await
+    }
+
+    pub(crate) async fn note_failed_start(&self, claim: Claim) {
+        self.mailbox.send(Message::FailedStart(Box::new(claim))).await;
+    }
+
+    pub(crate) async fn pods_with_unusual_protection(&self) -> Vec<Arc<Pod>> {
+        self.mailbox.ask(Message::UnusualProtections).await
     }
 
     pub(crate) async fn cancel_order(&self, name: Symbol) {

@@ -8,9 +8,7 @@ use tenon_ec2::wire::instance_id;
 use tenon_model::{Claim, Node, Symbol};
 use tenon_planner::HostId;
 
-use super::{Doom, Ledger};
-
-const INTERRUPTED: Doom = Doom { cause: "its instance was interrupted", at_once: false };
+use super::{Cause, Doom, Ledger};
 
 /// An instance that a notice names, and that is Tenon's.
 #[derive(Debug)]
@@ -50,8 +48,8 @@ impl Ledger {
             let node = self.member(&host).and_then(|member| member.node.cloned());
             for (instance, kind) in notices.iter().filter(|(instance, _)| *instance == id).cloned() {
                 let is_advice = kind == NoticeKind::RebalanceAdvice;
-                let is_news =
-                    (is_advice || self.condemn(&host, &claim.meta.uid, INTERRUPTED)) && !claim.meta.is_deleting();
+                let doom = Doom { cause: Cause::interrupted(kind), at_once: false };
+                let is_news = (is_advice || self.condemn(&host, &claim.meta.uid, doom)) && !claim.meta.is_deleting();
                 impact.affected.push(Affected { instance, kind, claim: claim.clone(), node: node.clone(), is_news });
             }
         }

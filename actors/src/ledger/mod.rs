@@ -4,6 +4,7 @@
 
 mod actor;
 mod case;
+mod census;
 mod commands;
 mod daemons;
 mod drift;
@@ -13,10 +14,12 @@ mod hosts;
 mod interruptions;
 mod launches;
 mod letdowns;
+mod metering;
 mod nominations;
 mod observe;
 mod pools;
 mod snapshot;
+mod starts;
 mod store;
 mod volume_limits;
 mod volumes;
@@ -33,21 +36,25 @@ use tenon_planner::{HostId, PodsByUid};
 
 pub(crate) use self::actor::LedgerActor;
 pub use self::case::{Case, Intent};
+pub(crate) use self::census::{Census, CountedNode, CountedPool, Objects, Tally};
 pub use self::commands::{
     Blocker, Bulletin, Findings, Grant, Granted, Rehearsal, Request, RoundOutcome, Target, VERDICT_LIFETIME, Verdict,
 };
-pub(crate) use self::commands::{Search, Survey};
+pub(crate) use self::commands::{Search, Stake, Survey};
 pub use self::drift::ClassVerdict;
 pub use self::forced::{Doom, Holding};
 pub use self::handle::LedgerHandle;
 pub use self::interruptions::{Affected, Impact};
 pub use self::launches::{ClaimOrder, Proposal, Refusal};
+pub(crate) use self::metering::PodTimes;
 pub use self::observe::Observation;
 pub(crate) use self::pools::PoolReport;
 pub use self::snapshot::Outlook;
 use self::store::Store;
 use crate::Config;
 pub use crate::command_record::{CommandRecord, Phase};
+pub use crate::decisions::Cause;
+use crate::metrics::Metrics;
 pub use crate::watch::{Change, Seen};
 
 pub struct Ledger {
@@ -57,6 +64,8 @@ pub struct Ledger {
     /// The labels that mark a Node as launched from a supported class.
     class_labels: Vec<Symbol>,
     random: fastrand::Rng,
+    metrics: Metrics,
+    observes_cluster_state: bool,
 
     nodes: Store<Node>,
     claims: Store<Claim>,
@@ -98,6 +107,8 @@ struct Term {
     /// Machines that must go, until they are gone.
     doomed: BTreeMap<HostId, (Uid, Doom)>,
     class_verdicts: BTreeMap<Symbol, ClassVerdict>,
+    starts: starts::Starts,
+    pod_times: BTreeMap<Uid, PodTimes>,
     news: News,
 }
 
@@ -131,6 +142,8 @@ impl Ledger {
             settle: config.settle,
             class_labels,
             random: fastrand::Rng::with_seed(config.seed),
+            metrics: Metrics::default(),
+            observes_cluster_state: config.observes_cluster_state,
             nodes: Store::default(),
             claims: Store::default(),
             pods: Store::default(),

@@ -83,18 +83,21 @@ impl Ledger {
             }
             Observation::Claim(change) => {
                 let created = if let Change::Replied(seen) = &change { Some(seen.key.clone()) } else { None };
-                self.claims.apply(change).into_iter().for_each(|diff| self.claim_changed(diff));
+                self.claims.apply(change).into_iter().for_each(|diff| self.claim_changed(diff, now));
                 // A reply about a claim that the store does not have is older than that claim's deletion.
                 if let Some(name) = created.filter(|name| self.claims.get(name).is_none()) {
                     self.cancel_reservation(&name);
                 }
             }
             Observation::ClaimMissing(name, version) => {
-                self.claims.forget(&name, version).into_iter().for_each(|diff| self.claim_changed(diff));
+                self.claims.forget(&name, version).into_iter().for_each(|diff| self.claim_changed(diff, now));
             }
-            Observation::Pool(change) => self.pools.apply(change).into_iter().for_each(|diff| self.pool_changed(diff)),
+            Observation::Pool(change) => {
+                self.pools.apply(change).into_iter().for_each(|diff| self.pool_changed(diff, now))
+            }
             Observation::Class { group, kind, change } => {
-                self.classes.entry((group, kind)).or_default().apply(change);
+                let diffs = self.classes.entry((group, kind)).or_default().apply(change);
+                diffs.iter().for_each(|diff| self.meter_conditions(diff, |class| &class.0, now));
                 self.supply_changed();
             }
             Observation::DaemonSet(change) => drop(self.daemons.templates.apply(change)),
@@ -160,6 +163,7 @@ impl Ledger {
         }
 
         let (old, new) = (old.as_deref(), new.as_deref());
+        self.meter_pod(old, new, happened);
         let needed_room = old.is_some_and(|pod| self.needs_room(pod));
         let needs_room = new.is_some_and(|pod| self.needs_room(pod));
         self.term.news.provisioner.new_pods |= needs_room && !needed_room;
@@ -218,7 +222,9 @@ impl Ledger {
         }
     }
 
-    fn node_changed(&mut self, Diff { old, new, .. }: Diff<Node>, now: Timestamp) {
+    fn node_changed(&mut self, diff: Diff<Node>, now: Timestamp) {
+        self.meter_node(&diff, now);
+        let Diff { old, new, .. } = diff;
         if let Some(old) = &old {
             self.tell_lifecycle(self.host_of(old));
             if let Some((id, names)) =
@@ -252,7 +258,9 @@ impl Ledger {
         self.term.news.pools = true;
     }
 
-    fn claim_changed(&mut self, Diff { old, new, .. }: Diff<Claim>) {
+    fn claim_changed(&mut self, diff: Diff<Claim>, now: Timestamp) {
+        self.meter_claim(&diff, now);
+        let Diff { old, new, .. } = diff;
         let Some(name) = new.as_ref().or(old.as_ref()).map(|claim| claim.meta.name.clone()) else { return };
         if let Some(id) = old.as_ref().and_then(|claim| claim.provider_id.as_ref()) {
             self.claims_by_provider.remove(id);
@@ -290,7 +298,9 @@ impl Ledger {
         self.tell_lifecycle(HostId::Claim(name));
     }
 
-    fn pool_changed(&mut self, Diff { old, new, .. }: Diff<Pool>) {
+    fn pool_changed(&mut self, diff: Diff<Pool>, now: Timestamp) {
+        self.meter_conditions(&diff, |pool| &pool.meta, now);
+        let Diff { old, new, .. } = diff;
         self.term.news.pools = true;
         let edition =
             |pool: &Option<Arc<Pool>>| pool.as_ref().map(|pool| (pool.meta.uid.clone(), pool.meta.generation));

@@ -9,6 +9,7 @@ use tenon_model::{Catalog, ClassRef, Conditions, Meta, Pool, Resources, Symbol, 
 use super::Ledger;
 use super::drift::pool_restamp;
 use super::hosts::Member;
+use super::starts::Start;
 use crate::guard::guard;
 
 /// What a pool's status should say.
@@ -17,6 +18,7 @@ pub(crate) struct PoolReport {
     pub pool: Arc<Pool>,
     pub class: Option<Arc<(Meta, Conditions)>>,
     pub in_use: Resources,
+    pub registration_health: Option<Start>,
     /// Every claim's hash is of the current version, so the pool's own may say so too.
     pub is_restamped: bool,
 }
@@ -37,7 +39,7 @@ impl Ledger {
         self.supply_changed();
     }
 
-    fn class(&self, class: &ClassRef) -> Option<&Arc<(Meta, Conditions)>> {
+    pub(super) fn class(&self, class: &ClassRef) -> Option<&Arc<(Meta, Conditions)>> {
         self.classes.get(&(class.group.clone(), class.kind.clone()))?.get(&class.name)
     }
 
@@ -84,6 +86,7 @@ impl Ledger {
             pool: pool.clone(),
             class: self.class(&pool.class).cloned(),
             in_use: usage.remove(&pool.meta.name).unwrap_or_default(),
+            registration_health: self.registration_health(pool),
             is_restamped: pool.reported_hash.get(keys::POOL_HASH_VERSION)
                 == pool.annotations.get(keys::POOL_HASH_VERSION)
                 || !self

@@ -13,6 +13,7 @@ use tenon_model::{Claim, Node, Symbol, Uid, after, whole_seconds};
 use super::{drain, patches, status};
 use crate::clock::Backoff;
 use crate::command_record::{CommandRecord, Phase};
+use crate::decisions::Cause;
 use crate::guard::guard;
 use crate::ledger::{Case, ClaimOrder, Intent, Target};
 
@@ -39,6 +40,8 @@ pub struct Progress {
     /// It was terminated with volumes still attached.
     pub left_volumes: bool,
     pub ending: Option<Ending>,
+    /// The command that gave it up, whose record goes with the Node.
+    pub committed_by: Option<Symbol>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +65,7 @@ pub enum Action {
     PatchNode(Arc<Node>, Value),
     /// Reported to the ledger, with the intent that it carries out.
     Conclude(Target, Intent),
-    DeleteClaim(Arc<Claim>, &'static str),
+    DeleteClaim(Arc<Claim>, Cause),
     DeleteNode(Arc<Node>),
     FindInstance(Arc<Claim>),
     /// Evicts what is left, or terminates the instance if nothing is.
@@ -111,7 +114,7 @@ impl Agenda {
                 agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), doom.cause));
             }
             (_, Some(claim), Some(node)) if node.meta.is_deleting() => {
-                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "its Node was deleted"));
+                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), Cause::NODE_DELETED));
             }
             (_, Some(claim), _) if !claim.meta.has_finalizer(TERMINATION_FINALIZER) => {
                 agenda.add("hold the claim", Action::PatchClaim(claim.clone(), patches::hold(&claim.meta)));
@@ -119,7 +122,7 @@ impl Agenda {
             (_, Some(claim), _)
                 if claim.expire_after.is_some_and(|age| agenda.has_passed(after(claim.meta.created, age), now)) =>
             {
-                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), "it has expired"));
+                agenda.add("delete the claim", Action::DeleteClaim(claim.clone(), Cause::EXPIRED));
             }
             (_, Some(claim), node) => {
                 if case.awaits_hints && !progress.may_open {
@@ -167,10 +170,10 @@ impl Agenda {
         if claim.provider_id.is_some() {
             let deadline = after(claim.conditions.true_since(LAUNCHED).unwrap_or(now), REGISTRATION_TIMEOUT);
             if !claim.conditions.is_true(REGISTERED) && self.has_passed(deadline, now) {
-                self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its node did not register in time"));
+                self.add("delete the claim", Action::DeleteClaim(claim.clone(), Cause::REGISTRATION_TIMEOUT));
             }
         } else if progress.launch_tried_at.is_some_and(|tried| self.has_passed(after(tried, LAUNCH_TIMEOUT), now)) {
-            self.add("delete the claim", Action::DeleteClaim(claim.clone(), "it was not launched in time"));
+            self.add("delete the claim", Action::DeleteClaim(claim.clone(), Cause::LAUNCH_TIMEOUT));
         } else if claim.unsupported_field.is_none() {
             self.add("launch", Action::Launch(claim.clone()));
         }
@@ -179,8 +182,8 @@ impl Agenda {
     /// The Node is found through the stored provider id, so it never opens for pods before that id is durable.
     fn tend_node(&mut self, claim: &Arc<Claim>, node: &Arc<Node>, intent: Option<&Intent>) {
         let (name, patch) = match intent {
-            _ if CommandRecord::is_committed(node) => {
-                return self.add("delete the claim", Action::DeleteClaim(claim.clone(), "its command is committed"));
+            _ if let Some(record) = CommandRecord::of(node).filter(|record| record.phase == Phase::Committed) => {
+                return self.add("delete the claim", Action::DeleteClaim(claim.clone(), Cause::command(record.reason)));
             }
             _ if !node.is_registered() => ("register the node", patches::register(claim, node)),
             Some(intent @ (Intent::Commit { .. } | Intent::Abort(_))) => {

@@ -81,7 +81,10 @@ pub(super) async fn drain(
     }
     if let Some(deadline) = deadline {
         let message = format!("Pods that remain will be deleted in time to stop by {deadline:.0}");
-        services.recorder.warning(about, "TerminationGracePeriodExpiring", message);
+        let claim = case.claim.as_ref().map(|claim| About::object(Kind::NODE_CLAIM, &claim.meta));
+        for about in claim.into_iter().chain([about]) {
+            services.recorder.warning(about, "TerminationGracePeriodExpiring", &message);
+        }
     }
     let spares_wave = awaits_volumes || patches::close(&node).is_some();
     let acted = remove_pods(services, &node, &round, spares_wave, deadline, stale_at).await;

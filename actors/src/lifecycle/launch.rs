@@ -7,9 +7,11 @@ use tenon_model::{Claim, Truth, keys};
 use tracing::info;
 
 use super::perform::{StepError, write_status};
-use super::{patches, status};
+use super::{patches, reporting, status};
+use crate::decisions::Cause;
 use crate::guard::guard;
 use crate::launcher::{LaunchFailure, Launched, Launcher};
+use crate::metrics::CloudMethod;
 use crate::ports::{Kind, Part};
 use crate::recorder::About;
 use crate::services::Services;
@@ -25,7 +27,7 @@ pub(super) async fn launch(services: &Services, launcher: &Launcher, claim: &Cla
             Err(failure) => return report_failure(services, claim, failure).await,
         },
     };
-    match launcher.launch(&claim, &attempt).await {
+    match services.metrics.time_cloud(CloudMethod::Create, launcher.launch(&claim, &attempt)).await {
         Ok(launched) => record_instance(services, &claim, launched).await,
         Err(failure @ LaunchFailure::Unknown { .. }) => report_failure(services, &claim, failure).await,
         Err(failure) => {
@@ -69,13 +71,19 @@ async fn record_instance(services: &Services, claim: &Claim, launched: Launched)
 }
 
 async fn report_failure(services: &Services, claim: &Claim, failure: LaunchFailure) -> Result<(), StepError> {
+    let error = match failure {
+        LaunchFailure::NoCapacity(_) => "InsufficientCapacityError",
+        LaunchFailure::ClassNotReady(_) => "NodeClassNotReadyError",
+        _ => "",
+    };
+    services.metrics.note_cloud_error(CloudMethod::Create, error);
     match failure {
         LaunchFailure::NoCapacity(message) => {
             let about = About::object(Kind::NODE_CLAIM, &claim.meta);
             services.recorder.warning(about, "InsufficientCapacityError", message.as_str());
-            give_up(services, claim, &message).await
+            give_up(services, claim, Cause::NO_CAPACITY, &message).await
         }
-        LaunchFailure::ClassNotReady(message) => give_up(services, claim, &message).await,
+        LaunchFailure::ClassNotReady(message) => give_up(services, claim, Cause::CLASS_NOT_READY, &message).await,
         LaunchFailure::Definite { reason, message } | LaunchFailure::Unknown { reason, message } => {
             let (now, mut failed) = (services.clock.now(), claim.clone());
             failed.conditions.set(LAUNCHED, Truth::Unknown, reason, &message, claim.meta.generation, now);
@@ -89,8 +97,7 @@ async fn report_failure(services: &Services, claim: &Claim, failure: LaunchFailu
 }
 
 /// Deleting the claim has its pods planned again, without what was short.
-async fn give_up(services: &Services, claim: &Claim, cause: &str) -> Result<(), StepError> {
-    services.delete(claim).await?;
-    info!(cause, "deleted the claim");
-    Ok(())
+async fn give_up(services: &Services, claim: &Claim, cause: Cause, error: &str) -> Result<(), StepError> {
+    info!(error, "cannot launch the claim");
+    Ok(reporting::delete_claim(services, claim, cause).await?)
 }

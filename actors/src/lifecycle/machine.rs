@@ -29,6 +29,8 @@ pub(super) enum Outcome {
     Done,
     /// It got further, so if it is due again that is no repeat.
     Advanced,
+    /// Another write came first, which is no fault.
+    Overtaken,
     Failed,
 }
 
@@ -100,7 +102,7 @@ impl Lifecycle {
         let task = self.tasks.entry(job.host.clone()).or_default();
         let earlier =
             task.repeats.get(job.step.name).filter(|_| outcome != Outcome::Advanced).map_or(0, |(count, _)| *count);
-        let wait = job.step.backoff(outcome == Outcome::Failed).wait(earlier);
+        let wait = job.step.backoff(matches!(outcome, Outcome::Overtaken | Outcome::Failed)).wait(earlier);
         task.repeats.insert(job.step.name, (earlier.saturating_add(1), after(now, wait)));
         task.progress = job.progress;
         task.busy = false;
@@ -121,6 +123,10 @@ impl Machine for Lifecycle {
             Event::Looked(host, case) => self.decide(host, case.map(|case| *case), now),
             Event::Performed(job, outcome) => self.finish(*job, outcome, now),
         }
+    }
+
+    fn tells_of_failure(event: &Event) -> bool {
+        matches!(event, Event::Performed(_, Outcome::Failed))
     }
 
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {

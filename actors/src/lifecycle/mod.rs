@@ -12,6 +12,7 @@ mod launch;
 mod machine;
 mod patches;
 mod perform;
+mod reporting;
 mod status;
 mod termination;
 

@@ -3,18 +3,18 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_ec2::wire::{Filter, Instance, instance_id};
-use tenon_model::{Claim, Symbol, Truth, keys};
+use tenon_model::{Claim, Symbol, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
 
 use super::agenda::Action;
 use super::gate::Gate;
 use super::machine::{Job, Outcome};
-use super::{drain, launch, patches, termination};
+use super::{drain, launch, patches, reporting, termination};
 use crate::command_record::CommandRecord;
 use crate::launcher::Launcher;
 use crate::ledger::{Intent, Target};
+use crate::metrics::CloudMethod;
 use crate::ports::{CloudError, ClusterError, Kind, Part};
-use crate::recorder::About;
 use crate::services::Services;
 
 #[derive(Debug, thiserror::Error)]
@@ -29,16 +29,27 @@ pub(super) enum StepError {
 
 /// A step that fails is still due, so the machine tries it again.
 pub(super) async fn perform(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Job) -> Outcome {
-    let (span, step) = (info_span!("lifecycle", host = %job.host), job.step.name);
-    let outcome = act(services, launcher, gate, job).instrument(span).await;
-    match &outcome {
-        Ok(_) => debug!(host = %job.host, step, "step done"),
-        Err(StepError::Cluster(ClusterError::Conflict | ClusterError::NotFound)) => {
-            debug!(host = %job.host, step, "step overtaken by another write");
+    let decision = reporting::decision_span(job);
+    let logged = async {
+        let span = info_span!("lifecycle", host = %job.host);
+        let outcome = act(services, launcher, gate, job).instrument(span).await;
+        let (host, step) = (&job.host, job.step.name);
+        match outcome {
+            Ok(outcome) => {
+                debug!(%host, step, "step done");
+                outcome
+            }
+            Err(StepError::Cluster(ClusterError::Conflict | ClusterError::NotFound)) => {
+                debug!(%host, step, "step overtaken by another write");
+                Outcome::Overtaken
+            }
+            Err(error) => {
+                warn!(%host, step, %error, "step failed");
+                Outcome::Failed
+            }
         }
-        Err(error) => warn!(host = %job.host, step, %error, "step failed"),
-    }
-    outcome.unwrap_or(Outcome::Failed)
+    };
+    logged.instrument(decision).await
 }
 
 async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Job) -> Result<Outcome, StepError> {
@@ -58,14 +69,7 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
                 claim["metadata"]["annotations"][keys::REPLACES] = json!(reason);
             }
             let created = services.create::<Claim>(&order.name, &claim).await?;
-            if let Some(reason) = order.replaces {
-                let message = format!("Launching a replacement: {reason:?}");
-                services.recorder.normal(
-                    About::object(Kind::NODE_CLAIM, &created.meta),
-                    "DisruptionLaunching",
-                    message,
-                );
-            }
+            reporting::created(services, order, &created);
         }
         // A create that seemed to fail may have been stored.
         Action::CancelOrder(name) => match services.get::<Claim>(name).await {
@@ -82,10 +86,15 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
             gate.pass(host.clone(), case.has_holes).await;
             progress.may_open = true;
         }
-        Action::PatchClaim(claim, patch) => drop(services.patch(&**claim, Part::Main, patch.clone()).await?),
+        Action::PatchClaim(claim, patch) => {
+            services.patch(&**claim, Part::Main, patch.clone()).await?;
+            reporting::finalized(services, Kind::NODE_CLAIM, &claim.meta, patch);
+        }
         Action::PatchStatus(claim, patch) => write_status(services, claim, patch.clone()).await?,
         Action::PatchNode(node, patch) => {
-            services.patch(&**node, Part::Main, patch.clone()).await?;
+            let written = services.patch(&**node, Part::Main, patch.clone()).await?;
+            reporting::wrote_node(services, case.claim.as_deref(), node, &written);
+            reporting::finalized(services, Kind::NODE, &node.meta, patch);
             info!(node = %node.meta.name, step = step.name, "wrote the Node");
         }
         Action::Conclude(target, intent) => {
@@ -98,11 +107,11 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
             services.ledger.end_write(target.claim.meta.name.clone(), intent.clone()).await;
             written?;
         }
-        Action::DeleteClaim(claim, cause) => {
-            services.delete(&**claim).await?;
-            info!(cause, "deleted the claim");
+        Action::DeleteClaim(claim, cause) => reporting::delete_claim(services, claim, *cause).await?,
+        Action::DeleteNode(node) => {
+            let cause = case.doom.filter(|_| case.claim.is_none()).map(|doom| doom.cause);
+            reporting::delete_node(services, node, cause).await?;
         }
-        Action::DeleteNode(node) => services.delete(&**node).await?,
         Action::FindInstance(claim) => termination::find_instance(services, launcher, claim, progress).await?,
         Action::Drain(provider_id) => return drain::drain(services, case, provider_id, progress).await,
         Action::AwaitTermination(provider_id) => termination::check(services, provider_id, progress).await?,
@@ -110,15 +119,9 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
     Ok(Outcome::Done)
 }
 
-/// Each condition that turns true is an event.
 pub(super) async fn write_status(services: &Services, claim: &Claim, patch: Value) -> Result<(), ClusterError> {
     let written = services.patch(claim, Part::Status, patch).await?;
-    for condition in written.conditions.iter() {
-        if condition.status == Truth::True && !claim.conditions.is_true(&condition.kind) {
-            let message = format!("The condition {} is now True", condition.kind);
-            services.recorder.normal(About::object(Kind::NODE_CLAIM, &claim.meta), &condition.kind, message);
-        }
-    }
+    reporting::wrote_status(services, claim, &written);
     Ok(())
 }
 
@@ -137,7 +140,7 @@ async fn commit(
     }
     let write = services.patch(&*target.node, Part::Main, patch);
     tokio::time::timeout(time_left, write).await.map_err(|_| too_old())??;
-    info!(command = %record.id, node = %target.node.meta.name, "committed a command");
+    info!(node = %target.node.meta.name, "committed a command");
     services.recorder.normal_on_both(
         target,
         "DisruptionTerminating",
@@ -153,7 +156,10 @@ pub(super) fn instance_of(provider_id: &Symbol) -> Result<&str, StepError> {
 
 /// `None` does not prove that the instance is gone: EC2 may not list a new one yet.
 pub(super) async fn describe(services: &Services, id: &str) -> Result<Option<Instance>, CloudError> {
-    let listed = services.cloud.describe_instances(&[Filter::new("instance-id", [id])]).await?;
+    let listed = services
+        .metrics
+        .cloud(CloudMethod::Get, services.cloud.describe_instances(&[Filter::new("instance-id", [id])]))
+        .await?;
     Ok(listed.into_iter().find(|instance| instance.id == id))
 }
 

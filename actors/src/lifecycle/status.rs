@@ -5,10 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_model::condition_types::{
-    CONSOLIDATABLE, DISRUPTION_REASON, DRAINED, DRIFTED, INITIALIZED, INSTANCE_TERMINATING, LAUNCHED, REGISTERED,
-    VOLUMES_DETACHED,
+    CONSISTENT_STATE_FOUND, CONSOLIDATABLE, DISRUPTION_REASON, DRAINED, DRIFTED, INITIALIZED, INSTANCE_TERMINATING,
+    LAUNCHED, REGISTERED, VOLUMES_DETACHED,
 };
-use tenon_model::{Claim, Conditions, Node, Truth, after, whole_seconds};
+use tenon_model::{Claim, Conditions, Node, Resources, Truth, after, whole_seconds};
 
 use super::agenda::{Ending, Progress};
 use crate::command_record::CommandRecord;
@@ -60,6 +60,16 @@ pub(super) fn startup_conditions(claim: &Claim, node: Option<&Node>, now: Timest
     conditions
 }
 
+/// A resource that was asked for, and of which the Node has under 90% of what was predicted.
+fn shortfall(claim: &Claim, node: &Node) -> Option<String> {
+    claim.requests.iter().find_map(|(name, _)| {
+        let (found, predicted) = (node.capacity.get(name), claim.capacity.get(name));
+        let text = |amount| Resources::format_amount(name, amount);
+        ((found as f64) < 0.9 * predicted as f64)
+            .then(|| format!("the Node has {} of {name}, where {} was predicted", text(found), text(predicted)))
+    })
+}
+
 /// The patch that is due, if any, and the times at which another may be.
 pub(super) fn update(
     claim: &Claim,
@@ -69,6 +79,17 @@ pub(super) fn update(
 ) -> (Option<Value>, Vec<Timestamp>) {
     let (node, generation) = (case.node.as_deref(), claim.meta.generation);
     let mut conditions = startup_conditions(claim, node, now);
+    // Together with `Initialized`, so that it costs no write of its own.
+    match node
+        .filter(|_| conditions.is_true(INITIALIZED) && !claim.meta.is_deleting())
+        .map(|node| shortfall(claim, node))
+    {
+        Some(Some(message)) => {
+            conditions.set(CONSISTENT_STATE_FOUND, Truth::False, "ConsistencyCheckFailed", &message, generation, now);
+        }
+        Some(None) => conditions.set_true(CONSISTENT_STATE_FOUND, generation, now),
+        None => {}
+    }
     match case.consolidatable_at {
         Some(time) if time <= now => conditions.set_true(CONSOLIDATABLE, generation, now),
         _ => conditions.remove(CONSOLIDATABLE),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tenon_ec2::wire::{InstanceState, provider_id};
 use tenon_model::condition_types::LAUNCHED;
-use tenon_model::{Claim, Symbol, after};
+use tenon_model::{Claim, Symbol, after, keys};
 use tracing::info;
 
 use super::agenda::{Ending, Progress};
@@ -14,6 +14,7 @@ use super::perform::{StepError, describe, instance_of};
 use crate::guard::guard;
 use crate::launcher::Launcher;
 use crate::ledger::Case;
+use crate::metrics::{CloudMethod, karpenter, label};
 use crate::ports::EC2_CONSISTENCY_HORIZON;
 use crate::ports::Part;
 use crate::services::Services;
@@ -53,12 +54,17 @@ pub(super) async fn terminate(
         return Err(StepError::Other("the list of its pods is too old to terminate on".to_owned()));
     }
     let id = instance_of(provider_id)?;
-    match services.cloud.terminate_instance(id).await {
+    match services.metrics.cloud(CloudMethod::Delete, services.cloud.terminate_instance(id)).await {
         Ok(()) => progress.ending = Some(Ending::Terminating),
         Err(error) if error.code == "InvalidInstanceID.NotFound" && is_past_horizon(services, case) => {
             progress.ending = Some(Ending::Gone);
         }
-        Err(error) => return Err(error.into()),
+        Err(error) => {
+            let labels = case.claim.as_ref().map(|claim| &claim.labels).or(case.node.as_ref().map(|node| &node.labels));
+            let place = [keys::ZONE, keys::ZONE_ID].map(|key| labels.map_or("", |labels| label(labels, key)));
+            services.metrics.of(&karpenter::TERMINATION_FAILURES, place).inc();
+            return Err(error.into());
+        }
     }
     info!(instance = id, "terminated the instance");
     Ok(Outcome::Advanced)

@@ -1,18 +1,20 @@
 //! Batches pending pods, plans capacity for them, and proposes the plan to the ledger.
 
 mod machine;
+mod zones;
 
 use std::sync::Arc;
 
 use tenon_planner::{HostId, Plan, PodRef, Unplaced};
-use tracing::{debug, info};
+use tracing::debug;
 
 use self::machine::{Effect, Event, Pass, Provisioner};
-use crate::ActorName;
 use crate::ledger::{ClaimOrder, Outlook, Proposal};
+use crate::metrics::{Planner, karpenter};
 use crate::ports::Kind;
 use crate::recorder::About;
 use crate::services::Services;
+use crate::{ActorName, decisions};
 
 pub(crate) async fn run(services: &Services) {
     let perform = async |effect| {
@@ -26,7 +28,13 @@ pub(crate) async fn run(services: &Services) {
 }
 
 async fn provision(services: &Services) -> Pass {
-    let Some(Outlook { mut snapshot, set_aside }) = services.ledger.outlook().await else { return Pass::Complete };
+    let (outlook, metrics) = (services.ledger.outlook().await, &services.metrics);
+    let unplaced = metrics.of(&karpenter::UNPLACED_PODS, [ActorName::Provisioner.as_str()]);
+    meter_demand(services, outlook.as_ref());
+    let Some(Outlook { mut snapshot, set_aside }) = outlook else {
+        unplaced.set(0.0);
+        return Pass::Complete;
+    };
     services.prepare(&mut snapshot);
     for supply in &snapshot.supplies {
         if supply.catalog.matching(&supply.pool.requirements).is_clear() {
@@ -35,7 +43,9 @@ async fn provision(services: &Services) -> Pass {
         }
     }
     let pools = snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
-    let mut plan = services.plan(move || tenon_planner::provision(&snapshot)).await;
+    let planner = Planner::Provision { pods: snapshot.pending.len() };
+    let (mut plan, _) = metrics.time_plan(planner, services.plan(move || tenon_planner::provision(&snapshot))).await;
+    unplaced.set(count(&plan.unplaced));
     plan.unplaced.extend(set_aside);
     let proposal = Arc::new(Proposal { plan, pools });
     match services.ledger.propose(proposal.clone()).await {
@@ -50,6 +60,18 @@ async fn provision(services: &Services) -> Pass {
     }
 }
 
+fn count(left: &[Unplaced]) -> f64 {
+    left.iter().map(|left| left.pods.len()).sum::<usize>() as f64
+}
+
+fn meter_demand(Services { metrics, .. }: &Services, outlook: Option<&Outlook>) {
+    metrics.of(&karpenter::IGNORED_PODS, []).set(outlook.map_or(0.0, |outlook| count(&outlook.set_aside)));
+    metrics.clear(&karpenter::PENDING_BY_ZONE);
+    for (zone, pods) in outlook.into_iter().flat_map(|outlook| zones::pending_by_zone(&outlook.snapshot)) {
+        metrics.of(&karpenter::PENDING_BY_ZONE, [ActorName::Provisioner.as_str(), zone]).set(pods as f64);
+    }
+}
+
 fn announce(services: &Services, plan: &Plan, orders: &[Arc<ClaimOrder>]) {
     let nominate = |pods: &[PodRef], host: &HostId| {
         for pod in pods {
@@ -58,7 +80,8 @@ fn announce(services: &Services, plan: &Plan, orders: &[Arc<ClaimOrder>]) {
     };
     for order in orders {
         let planned = &order.planned;
-        info!(
+        debug!(
+            decision = decisions::launch_id(&order.name),
             claim = %order.name,
             pool = %planned.pool,
             pods = planned.pods.len(),

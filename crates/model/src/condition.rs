@@ -8,9 +8,11 @@ pub mod condition_types {
     pub const READY: &str = "Ready";
     pub const VALIDATION_SUCCEEDED: &str = "ValidationSucceeded";
     pub const NODE_CLASS_READY: &str = "NodeClassReady";
+    pub const NODE_REGISTRATION_HEALTHY: &str = "NodeRegistrationHealthy";
     pub const LAUNCHED: &str = "Launched";
     pub const REGISTERED: &str = "Registered";
     pub const INITIALIZED: &str = "Initialized";
+    pub const CONSISTENT_STATE_FOUND: &str = "ConsistentStateFound";
     pub const CONSOLIDATABLE: &str = "Consolidatable";
     pub const DRIFTED: &str = "Drifted";
     pub const DISRUPTION_REASON: &str = "DisruptionReason";
@@ -47,6 +49,12 @@ pub struct Condition {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Conditions(Vec<Condition>);
+
+impl From<Vec<Condition>> for Conditions {
+    fn from(conditions: Vec<Condition>) -> Self {
+        Self(conditions)
+    }
+}
 
 impl Conditions {
     /// The schema allows 32,768 bytes, and a longer message would fail the whole write.

@@ -38,8 +38,8 @@ pub use namespace::Namespace;
 pub use node::Node;
 pub use overlay::{Overlaid, Overlay, OverlayVerdict, Overlays, PriceChange};
 pub use pod::{
-    AffinityTerm, DaemonSet, EvictionCost, HostPort, Needs, Owner, Pod, Preference, Protection, SharedNeeds,
-    SpreadRule, Unsupported,
+    AffinityTerm, DaemonSet, EvictionCost, HostPort, Needs, Owner, Pod, PodPhase, PodProfile, Preference, Protection,
+    SharedNeeds, SpreadRule, Unsupported,
 };
 pub use pod_budget::{Pin, PodBudget};
 pub use pool::{ClassRef, ConsolidationPolicy, Limits, Pool};

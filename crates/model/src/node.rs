@@ -1,4 +1,4 @@
-use crate::{Labels, Meta, Resources, Symbol, Taint, keys};
+use crate::{Conditions, Labels, Meta, Resources, Symbol, Taint, keys};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
@@ -7,6 +7,8 @@ pub struct Node {
     pub taints: Vec<Taint>,
     pub provider_id: Option<Symbol>,
     pub ready: bool,
+    /// Without their messages.
+    pub conditions: Conditions,
     /// `spec.unschedulable`.
     pub cordoned: bool,
     pub capacity: Resources,

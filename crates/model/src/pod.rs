@@ -144,6 +144,40 @@ impl Default for EvictionCost {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+impl PodPhase {
+    pub const ALL: [Self; 5] = [Self::Pending, Self::Running, Self::Succeeded, Self::Failed, Self::Unknown];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::Running => "Running",
+            Self::Succeeded => "Succeeded",
+            Self::Failed => "Failed",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+/// What only metrics and events need of a pod. The replicas of a workload share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodProfile {
+    /// Of its first owner, in the form `/apis/apps/v1/namespaces/default/replicasets/web`.
+    pub owner_path: String,
+    pub limits: Resources,
+    /// Its do-not-disrupt annotation is neither `true` nor a positive duration.
+    pub has_invalid_protection: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pod {
     pub name: Box<str>,
@@ -171,11 +205,19 @@ pub struct Pod {
     pub critical: bool,
     /// The names of its PersistentVolumeClaims, ephemeral ones included.
     pub volume_claims: Box<[Symbol]>,
+    pub phase: PodPhase,
+    /// In Unix time, which takes a quarter of a `Timestamp`'s room.
+    pub created_second: u32,
+    pub profile: ArcIntern<PodProfile>,
 }
 
 impl Pod {
     /// A kubelet that has not confirmed a deletion this long after the grace period never will.
     const STUCK_AFTER: Duration = Duration::from_secs(60);
+
+    pub fn created(&self) -> Timestamp {
+        after(Timestamp::UNIX_EPOCH, Duration::from_secs(self.created_second.into()))
+    }
 
     /// `namespace/name`.
     pub fn path(&self) -> String {

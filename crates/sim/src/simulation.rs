@@ -11,8 +11,8 @@ use futures::channel::oneshot;
 use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
+use tenon_actors::metrics::{Exporter, Metrics};
 use tenon_actors::ports::{Cloud, Cluster, ClusterError, Kind, ObjectKey, Part};
 use tenon_actors::{Clock, Config, Controller, Planning};
 use tenon_api::builtin;
@@ -48,7 +48,7 @@ struct Process {
     running: Option<Task>,
     frozen: bool,
     shutdown: Option<oneshot::Sender<()>>,
-    registry: Registry,
+    exporter: Exporter,
 }
 
 /// Everything that runs, and so everything that time passes for.
@@ -136,8 +136,8 @@ impl Simulation {
     /// Starts one more controller. Its seed, its planning and its identity in the Lease are the simulation's to set.
     pub fn start(&mut self, config: Config) -> Replica {
         let replica = Replica(self.tasks.processes.len());
-        let registry = Registry::default();
-        self.tasks.processes.push(Process { config, running: None, frozen: false, shutdown: None, registry });
+        let exporter = Metrics::default().into();
+        self.tasks.processes.push(Process { config, running: None, frozen: false, shutdown: None, exporter });
         self.restart(replica);
         replica
     }
@@ -152,8 +152,8 @@ impl Simulation {
         }
         let _inside = self.runtime.enter();
         let (shutdown, requested) = oneshot::channel();
-        process.registry = Registry::default();
-        let controller = Controller::new(config, cluster, cloud, self.api.time.clock(), &mut process.registry);
+        let controller = Controller::new(config, cluster, cloud, self.api.time.clock(), Metrics::default());
+        process.exporter = controller.exporter();
         process.running = Some(task(controller.run(requested.map(drop))));
         (process.shutdown, process.frozen) = (Some(shutdown), false);
         self.faults.journal(|journal| journal.record(Fact::Started(replica)));
@@ -184,8 +184,12 @@ impl Simulation {
         self.tasks.processes.get(replica.0).is_some_and(|process| process.running.is_some())
     }
 
-    pub fn metrics(&self, replica: Replica) -> Option<&Registry> {
-        self.tasks.processes.get(replica.0).map(|process| &process.registry)
+    /// What `/metrics` would give. `None` if the replica takes no step.
+    pub fn metrics(&mut self, replica: Replica) -> Option<String> {
+        let process = self.tasks.processes.get(replica.0).filter(|it| it.running.is_some() && !it.frozen)?;
+        let (exporter, mut text) = (process.exporter.clone(), Vec::new());
+        self.block_on(exporter.scrape()).write(&mut text).ok()?;
+        String::from_utf8(text).ok()
     }
 
     /// Both ports as that replica has them, faults included.

@@ -24,8 +24,8 @@ pub(super) type Pins = HashMap<(Symbol, Labels, bool), Option<Pin>>;
 /// What a pool's budgets are measured against.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Headcount {
-    nodes: usize,
-    unavailable: usize,
+    pub nodes: usize,
+    pub unavailable: usize,
 }
 
 impl Headcount {

@@ -108,6 +108,7 @@ impl Ledger {
         // The watch may not have shown their eviction yet.
         unseen.iter().for_each(|pod| self.term.commands.forget_route(pod, Some(now)));
         if let Some(command) = is_last.then(|| self.term.commands.open.remove(id)).flatten() {
+            self.meter_completion(&command);
             self.close(&command);
         }
         self.stir();
@@ -135,7 +136,7 @@ impl Ledger {
         }
         self.close(&command);
         let targets = command.claims.iter().filter_map(|claim| self.target(claim)).collect();
-        self.term.commands.bulletins.push(Bulletin::Aborted { command: id.clone(), targets, cause });
+        self.term.commands.bulletins.push(Bulletin::Aborted { record: command.record, targets, cause });
     }
 
     fn close(&mut self, command: &Command) {

@@ -51,6 +51,7 @@ impl Command {
             destinations: record.replacements.iter().cloned().map(HostId::Claim).collect(),
             record,
             claims,
+            price: None,
             routes: BTreeMap::new(),
             is_routed: true,
             fence_deadline: after(now, FENCE_TIMEOUT),
@@ -140,7 +141,8 @@ impl Ledger {
         Ok(Granted { command: id, targets, replacements })
     }
 
-    pub(super) fn open(&mut self, command: Command) {
+    pub(super) fn open(&mut self, mut command: Command) {
+        command.price = command.price.or_else(|| self.price_of_claims(&command.claims));
         self.order_fences(&command);
         self.term.commands.open.insert(command.record.id.clone(), command);
         self.stir();

@@ -8,6 +8,7 @@ mod adopt;
 mod blocker;
 mod eligibility;
 mod ending;
+mod figures;
 mod grant;
 mod judge;
 mod procession;
@@ -20,11 +21,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Node, Pod, Symbol, Uid};
+use tenon_model::{Claim, Node, Pod, Price, Symbol, Uid};
 use tenon_planner::HostId;
 
 pub use self::blocker::Blocker;
 pub use self::ending::RoundOutcome;
+pub(crate) use self::figures::{DisruptionCensus, Stake};
 pub use self::grant::{Granted, Request};
 pub use self::judge::{Findings, Rehearsal, Verdict};
 pub use self::review::{Bulletin, Grant};
@@ -49,6 +51,8 @@ struct Command {
     record: CommandRecord,
     /// Those that are neither committed nor taken over.
     claims: BTreeSet<Symbol>,
+    /// Of its nodes, when this leader opened it.
+    price: Option<Price>,
     /// Room is kept for each of these pods until it is evicted.
     routes: BTreeMap<Uid, (HostId, Arc<Pod>)>,
     /// False for an earlier leader's command, until its pods have been placed again.

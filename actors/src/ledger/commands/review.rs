@@ -49,7 +49,7 @@ impl Grant {
 #[derive(Debug)]
 pub enum Bulletin {
     Due(Grant),
-    Aborted { command: Symbol, targets: Vec<Target>, cause: Blocker },
+    Aborted { record: CommandRecord, targets: Vec<Target>, cause: Blocker },
 }
 
 impl Command {

@@ -19,7 +19,7 @@ use crate::ledger::hosts::Member;
 
 /// Consolidation goes in rounds, each planned on what the last really left. A slow command holds up the next this long.
 const LONGEST_ROUND: Duration = Duration::from_secs(180);
-const REASONS: [DisruptionReason; 3] =
+pub(super) const REASONS: [DisruptionReason; 3] =
     [DisruptionReason::Empty, DisruptionReason::Drifted, DisruptionReason::Underutilized];
 
 #[derive(Debug, Default)]
@@ -79,7 +79,7 @@ impl Ledger {
     }
 
     /// An empty node is left to its own reason, and so to that reason's budget.
-    fn has_reason(&self, member: &Member<'_>, reason: DisruptionReason, now: Timestamp) -> bool {
+    pub(super) fn has_reason(&self, member: &Member<'_>, reason: DisruptionReason, now: Timestamp) -> bool {
         reason != DisruptionReason::Underutilized
             || (self.pods_on(member).any(|pod| pod.must_move() && pod.occupies_node(now))
                 && self.purchase(member).is_some())

@@ -1,8 +1,9 @@
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
-use tenon_model::{Namespace, Node, Taint, keys};
+use tenon_model::{Condition, Namespace, Node, Taint, Truth, keys};
 
-use super::json::{Condition, List, OrZero, ResourceList, Text};
+use super::json::{List, OrZero, ResourceList, Text};
 use crate::read_meta;
 
 #[derive(Deserialize)]
@@ -25,15 +26,46 @@ struct NodeSpec {
 struct NodeStatus {
     capacity: ResourceList,
     allocatable: ResourceList,
-    conditions: List<Condition>,
+    conditions: List<NodeCondition>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeCondition {
+    #[serde(rename = "type")]
+    kind: Text,
+    status: Text,
+    reason: Text,
+    last_transition_time: Option<Timestamp>,
+}
+
+impl NodeCondition {
+    /// One with no time has had its status since `created`.
+    fn read(&self, created: Timestamp) -> Condition {
+        let status = match self.status.as_str() {
+            "True" => Truth::True,
+            "False" => Truth::False,
+            _ => Truth::Unknown,
+        };
+        Condition {
+            kind: self.kind.symbol(),
+            status,
+            reason: self.reason.symbol(),
+            message: String::new(),
+            observed_generation: 0,
+            last_transition_time: self.last_transition_time.unwrap_or(created),
+        }
+    }
 }
 
 pub fn node(json: &str) -> serde_json::Result<Node> {
     let NodeObject { metadata, spec: OrZero(spec), status } = serde_json::from_str(json)?;
     let stored = || metadata.labels.iter().flatten().map(|(key, value)| (key.as_str(), value));
     let annotation = |key| metadata.annotations.as_ref()?.get(key);
+    let meta = read_meta(&metadata);
     Ok(Node {
-        meta: read_meta(&metadata),
+        conditions: status.conditions.iter().map(|condition| condition.read(meta.created)).collect::<Vec<_>>().into(),
+        meta,
         // Pods' needs use stable names only. The stored labels come last, and so win.
         labels: stored().map(|(key, value)| (keys::stable_name(key), value)).chain(stored()).collect(),
         taints: spec.taints.0,

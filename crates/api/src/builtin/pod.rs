@@ -2,11 +2,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tenon_model::keys::FIELD_MANAGER;
-use tenon_model::{DaemonSet, Effect, EvictionCost, Owner, Pod, Protection, Symbol, Toleration, Version, after};
+use tenon_model::{
+    DaemonSet, Effect, EvictionCost, Owner, Pod, PodPhase, PodProfile, Protection, Symbol, Toleration, Version, after,
+};
 
 use super::json::{Condition, List, OrZero, Text, TextMap};
 use super::needs::{PodSpec, Role};
-use super::requests::ContainerStatus;
+use super::requests::{self, ContainerStatus};
 
 #[derive(Default, Deserialize)]
 struct PodObject {
@@ -22,6 +24,7 @@ struct Metadata {
     namespace: Text,
     uid: Text,
     resource_version: Text,
+    creation_timestamp: Option<Timestamp>,
     deletion_timestamp: Option<Timestamp>,
     labels: TextMap,
     annotations: OrZero<Annotations>,
@@ -31,6 +34,12 @@ struct Metadata {
 impl Metadata {
     fn namespace(&self) -> Symbol {
         self.namespace.unless_empty().unwrap_or_else(|| "default".into())
+    }
+
+    fn owner_path(&self) -> Option<String> {
+        let OwnerReference { api_version, kind, name } = self.owner_references.first()?;
+        let kind = kind.to_lowercase();
+        Some(["/apis/", api_version, "/namespaces/", &self.namespace, "/", &kind, "s/", name].concat())
     }
 
     fn owner(&self) -> Owner {
@@ -119,6 +128,13 @@ pub fn pod(json: &str) -> serde_json::Result<Pod> {
     let labels = metadata.labels.labels();
     let owner = metadata.owner();
     let role = if matches!(owner, Owner::DaemonSet(_)) { Role::DaemonPod } else { Role::Workload };
+    let annotation = &metadata.annotations.do_not_disrupt;
+    let protection = protection(annotation, status.start_time);
+    let profile = PodProfile {
+        owner_path: metadata.owner_path().unwrap_or_default(),
+        limits: requests::limits(&spec),
+        has_invalid_protection: protection == Protection::None && !annotation.is_empty(),
+    };
     Ok(Pod {
         name: metadata.name.as_str().into(),
         uid: metadata.uid.as_str().into(),
@@ -135,9 +151,12 @@ pub fn pod(json: &str) -> serde_json::Result<Pod> {
         grace_seconds: spec.termination_grace_period_seconds.map_or(30, |given| given.clamp(0, u32::MAX.into()) as u32),
         ready: status.conditions.iter().any(|condition| condition.kind.is("Ready") && condition.status.is("True")),
         eviction_cost: EvictionCost::new(metadata.annotations.deletion_cost.parse().unwrap_or(0), *spec.priority),
-        protection: protection(&metadata.annotations.do_not_disrupt, status.start_time),
+        protection,
         critical: matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical"),
         volume_claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),
+        phase: PodPhase::ALL.into_iter().find(|phase| status.phase.is(phase.as_str())).unwrap_or_default(),
+        created_second: metadata.creation_timestamp.and_then(|time| time.as_second().try_into().ok()).unwrap_or(0),
+        profile: profile.into(),
     })
 }
 

@@ -1,4 +1,4 @@
-//! A pod's requests, as kube-scheduler adds them up.
+//! A pod's requests and limits, as kube-scheduler adds them up.
 
 use serde::Deserialize;
 use tenon_model::{Resources, keys};
@@ -74,23 +74,38 @@ impl Container {
     }
 }
 
-pub fn total(spec: &PodSpec, status: &PodStatus) -> Resources {
+/// The most that the containers need at any one time. `lasting` is asked of those that keep running.
+fn peak(spec: &PodSpec, lasting: impl Fn(&Container) -> Resources, passing: fn(&Container) -> Resources) -> Resources {
     let mut total = Resources::default();
     let mut peak_of_init = Resources::default();
     for container in spec.init_containers.iter() {
         if container.is_sidecar() {
-            total += &container.held(status);
+            total += &lasting(container);
         } else {
-            let mut with_earlier_sidecars = container.requested();
+            let mut with_earlier_sidecars = passing(container);
             with_earlier_sidecars += &total;
             peak_of_init.raise_to(&with_earlier_sidecars);
         }
     }
     for container in spec.containers.iter() {
-        total += &container.held(status);
+        total += &lasting(container);
     }
     total.raise_to(&peak_of_init);
+    total
+}
 
+pub fn limits(spec: &PodSpec) -> Resources {
+    let limited = |container: &Container| container.resources.limits.resources();
+    let mut total = peak(spec, limited, limited);
+    spec.resources.limits.amounts().for_each(|(name, limit)| total.set(name, limit));
+    // What has no limit still has none with the overhead.
+    total += &spec.overhead.amounts().filter(|(name, _)| total.get(name) > 0).collect();
+    total.pods = 1;
+    total
+}
+
+pub fn total(spec: &PodSpec, status: &PodStatus) -> Resources {
+    let mut total = peak(spec, |container| container.held(status), Container::requested);
     let is_huge_page = |name: &str| name.starts_with("hugepages-");
     let is_pod_level = |name: &str| name == keys::CPU || name == keys::MEMORY || is_huge_page(name);
     for (name, limit) in spec.resources.limits.amounts().filter(|(name, _)| is_pod_level(name)) {

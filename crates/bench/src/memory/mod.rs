@@ -5,12 +5,13 @@ mod nodes;
 mod objects;
 mod pods;
 
+use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use prometheus_client::registry::Registry;
+use tenon_actors::metrics::{Metrics, Scrape};
 use tenon_actors::ports::{Cloud, Kind};
 use tenon_actors::{Clock, Config, Controller};
 
@@ -57,25 +58,57 @@ async fn stages(nodes: usize, mut report: impl FnMut(&str) -> Result<()>) -> Res
     report("Setting up the simulated EC2, which the rows below include")?;
 
     let config = Config::new(CLUSTER_NAME);
-    let controller = Controller::new(config, cluster.clone(), cloud, clock, &mut Registry::default());
-    let readiness = controller.readiness();
+    let controller = Controller::new(config, cluster.clone(), cloud, clock, Metrics::default());
+    let (readiness, exporter) = (controller.readiness(), controller.exporter());
     let steps = async {
         while !readiness.is_ready() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         report("The first listing")?;
         // A relisting holds a second copy of each object, and a search may come at any moment of it.
-        let mut relistings = 0;
+        // So may a scrape, which keeps the versions that it began with.
+        let (mut relistings, mut scraped) = (0, 0);
         while !cluster.has_seen_a_search()? || relistings < LEAST_RELISTINGS {
-            cluster.relist().await?;
+            let scrape = render(exporter.scrape().await);
+            scraped = futures::try_join!(scrape, cluster.relist())?.0.lines;
             relistings += 1;
         }
-        report("Relistings of every kind, during a consolidation search")
+        ensure!(scraped > nodes * objects::PODS_ON_A_NODE, "a scrape had only {scraped} lines");
+        report("Relistings of every kind, during scrapes and a consolidation search")?;
+        let began = Instant::now();
+        let (taken, pause) = (exporter.scrape().await, began.elapsed());
+        let Counted { lines, bytes } = render(taken).await?;
+        let (lines, size, took) = (grouped(lines), bytes >> 20, began.elapsed());
+        report(&format!("A scrape of {lines} lines and {size} MiB in {took:.1?}, {pause:.0?} of it in the ledger"))
     };
     tokio::select! {
         outcome = steps => outcome,
         () = controller.run(std::future::pending()) => bail!("the controller stopped"),
     }
+}
+
+#[derive(Default)]
+struct Counted {
+    lines: usize,
+    bytes: usize,
+}
+
+impl Write for Counted {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        self.lines += usize::from(text.ends_with(b"\n"));
+        self.bytes += text.len();
+        Ok(text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// On another thread, as the endpoint does it.
+async fn render(scrape: Scrape) -> Result<Counted> {
+    let mut counted = Counted::default();
+    Ok(tokio::task::spawn_blocking(move || scrape.write(&mut counted).map(|()| counted)).await??)
 }
 
 /// The simulated cloud learns its instances from their Nodes. Its kubelets have no other work here.
@@ -97,6 +130,6 @@ mod tests {
     fn the_controller_finds_a_generated_cluster_in_order_and_searches_it() {
         let mut peaks = Vec::new();
         run(objects::REPLICAS, |_| mebibytes("VmHWM").map(|peak| peaks.push(peak))).unwrap();
-        assert!(peaks.len() == 3 && peaks[0] > 0, "{peaks:?}");
+        assert!(peaks.len() == 4 && peaks[0] > 0, "{peaks:?}");
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tenon_api::CLASS_HASH_VERSION;
 use tenon_bench::supply::catalog;
 use tenon_ec2::catalogue::ZONES;
-use tenon_model::condition_types::{CONSOLIDATABLE, INITIALIZED, LAUNCHED, REGISTERED};
+use tenon_model::condition_types::{CONSISTENT_STATE_FOUND, CONSOLIDATABLE, INITIALIZED, LAUNCHED, REGISTERED};
 use tenon_model::{Conditions, Labels, Pool, Requirements, Resources, keys};
 
 use super::CLUSTER_NAME;
@@ -71,7 +71,7 @@ pub fn machines(pool: &Pool, created: Timestamp) -> Result<Vec<Machine>> {
 
 fn claim(pool: &Pool, labels: &Labels, created: Timestamp) -> Value {
     let mut conditions = Conditions::default();
-    for kind in [LAUNCHED, REGISTERED, INITIALIZED, CONSOLIDATABLE] {
+    for kind in [LAUNCHED, REGISTERED, INITIALIZED, CONSISTENT_STATE_FOUND, CONSOLIDATABLE] {
         conditions.set_true(kind, 1, created);
     }
     conditions.summarize(&[LAUNCHED, REGISTERED, INITIALIZED], 1, created);
@@ -106,6 +106,10 @@ fn node(labels: &Labels, instance_type: &str, created: Timestamp) -> Value {
         "tags": {"eks:eks-cluster-name": CLUSTER_NAME, keys::NODE_CLASS: "default", keys::NODE_POOL: "default"},
     });
     let owner = json!({"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "name": "$claim$", "uid": "$uid$"});
+    let condition =
+        |kind, status| json!({"type": kind, "status": status, "reason": kind, "lastTransitionTime": created});
+    let pressures = ["MemoryPressure", "DiskPressure", "PIDPressure"].map(|kind| condition(kind, "False"));
+    let conditions = [&pressures[..], &[condition("Ready", "True")]].concat();
     let mut node = json!({
         "metadata": {
             "creationTimestamp": created,
@@ -115,7 +119,7 @@ fn node(labels: &Labels, instance_type: &str, created: Timestamp) -> Value {
             "ownerReferences": [owner],
         },
         "spec": {"providerID": PROVIDER_ID},
-        "status": {"conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]},
+        "status": {"conditions": conditions},
     });
     json_patch::merge(&mut node["metadata"], &metadata("$node$", None));
     node

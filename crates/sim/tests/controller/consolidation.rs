@@ -24,7 +24,7 @@ fn bought_as(capacity_type: &str) -> Value {
 }
 
 /// A c5.4xlarge that has just been left with one small pod.
-fn oversized(edit: Value) -> World {
+pub fn oversized(edit: Value) -> World {
     let mut pool_spec = bought_as("on-demand");
     json_patch::merge(&mut pool_spec, &edit);
     let mut world = World::serving([pool(pool_spec), sized("batch", 1, "12")], 1);

@@ -42,8 +42,8 @@ fn everything_works_with_every_mailbox_at_capacity_one() {
     world.scale_web(0);
     world.await_nothing_left();
     assert_eq!(world.instances().len(), 20);
-    let mut metrics = String::new();
-    prometheus_client::encoding::text::encode(&mut metrics, world.metrics(world.replica).unwrap()).unwrap();
+    let replica = world.replica;
+    let metrics = world.metrics(replica).unwrap();
     for actor in ActorName::ALL.map(ActorName::as_str) {
         assert!(metrics.contains(&format!("tenon_mailbox_capacity{{actor=\"{actor}\"}} 1\n")), "{metrics}");
         assert!(!metrics.contains(&format!("tenon_mailbox_wait_seconds_count{{actor=\"{actor}\"}} 0\n")), "{metrics}");
