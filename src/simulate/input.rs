@@ -24,7 +24,9 @@ pub struct Input {
 
 impl Input {
     pub fn load(paths: &[PathBuf]) -> anyhow::Result<Self> {
-        let (mut manifests, mut others): (Vec<_>, Vec<_>) = manifests::load(paths)?
+        let loaded = manifests::load(paths)?;
+        loaded.iter().flat_map(|manifest| &manifest.warnings).for_each(|warning| eprintln!("warning: {warning}"));
+        let (mut manifests, mut others): (Vec<_>, Vec<_>) = loaded
             .into_iter()
             .partition(|manifest| key_of(&manifest.object).is_some_and(|key| !LEFT_OUT.contains(&key.kind)));
         ensure!(!manifests.is_empty(), "the input holds no NodePool, EC2NodeClass or workload to simulate");
@@ -60,8 +62,9 @@ fn title(typed: &Value, named: &Value, neighbour: &Value) -> String {
 }
 
 fn check_size(manifests: &[Manifest]) -> anyhow::Result<()> {
-    let place =
-        |Manifest { source, object }: &Manifest| format!("{source}: {}", title(object, &object["metadata"], object));
+    let place = |Manifest { source, object, .. }: &Manifest| {
+        format!("{source}: {}", title(object, &object["metadata"], object))
+    };
     for manifest in manifests {
         for field in ["replicas", "parallelism", "completions"] {
             if let Some(count @ ..0) = manifest.object["spec"][field].as_i64() {

@@ -1,4 +1,4 @@
-//! Pools, claims and classes are judged by their CRDs, so that files and clusters have one set of rules.
+//! Tenon's own kinds are judged by their CRDs, so that files and clusters have one set of rules.
 
 use std::sync::LazyLock;
 
@@ -10,38 +10,59 @@ use kube::core::cel;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::kinds::{Verdict, unknown_field, verdict};
+use super::checks::{Review, Verdict, verdict};
+use super::suggest::Guess;
 use crate::problem::Problem;
 use crate::spec_reader::join;
-use crate::{EC2NodeClass, NodeClaim, NodePool, crds};
+use crate::{CapacityBuffer, EC2NodeClass, NodeClaim, NodeOverlay, NodePool, crds};
 
 /// The API server's limit on a request.
 const LARGEST_OBJECT: usize = 3 << 20;
 
 type LazyRules = LazyLock<Result<Rules, String>>;
 
-pub fn admit_pool(object: &mut Value) -> Verdict {
+pub fn admit_pool(object: &mut Value, review: &mut Review) -> Verdict {
     static RULES: LazyRules = LazyLock::new(Rules::of::<NodePool>);
-    admit::<NodePool>(&RULES, object)
+    admit::<NodePool>(&RULES, object, review)
 }
 
-pub fn admit_claim(object: &mut Value) -> Verdict {
+pub fn admit_claim(object: &mut Value, review: &mut Review) -> Verdict {
     static RULES: LazyRules = LazyLock::new(Rules::of::<NodeClaim>);
-    admit::<NodeClaim>(&RULES, object)
+    admit::<NodeClaim>(&RULES, object, review)
 }
 
-pub fn admit_class(object: &mut Value) -> Verdict {
+pub fn admit_class(object: &mut Value, review: &mut Review) -> Verdict {
     static RULES: LazyRules = LazyLock::new(Rules::of::<EC2NodeClass>);
-    admit::<EC2NodeClass>(&RULES, object)
+    admit::<EC2NodeClass>(&RULES, object, review)
 }
 
-fn admit<K: DeserializeOwned>(rules: &LazyRules, object: &mut Value) -> Verdict {
+pub fn admit_overlay(object: &mut Value, review: &mut Review) -> Verdict {
+    static RULES: LazyRules = LazyLock::new(Rules::of::<NodeOverlay>);
+    admit::<NodeOverlay>(&RULES, object, review)
+}
+
+pub fn admit_buffer(object: &mut Value, review: &mut Review) -> Verdict {
+    static RULES: LazyRules = LazyLock::new(Rules::of::<CapacityBuffer>);
+    admit::<CapacityBuffer>(&RULES, object, review)
+}
+
+/// A stored status may be a newer Karpenter's, and is not what anyone edits.
+fn admit<K: DeserializeOwned>(rules: &LazyRules, object: &mut Value, review: &Review) -> Verdict {
+    let status = object.as_object_mut().filter(|_| review.is_stored).and_then(|fields| fields.remove("status"));
+    let verdict = check::<K>(rules, object);
+    if let Some(status) = status {
+        object["status"] = status;
+    }
+    verdict
+}
+
+fn check<K: DeserializeOwned>(rules: &LazyRules, object: &mut Value) -> Verdict {
     let rules = rules.as_ref().map_err(|error| vec![Problem::new("", format!("the CRD is faulty: {error}"))])?;
     if object.to_string().len() > LARGEST_OBJECT {
         return Err(vec![Problem::new("", format!("the object is over the limit of {} MiB", LARGEST_OBJECT >> 20))]);
     }
     *object = cel::apply_defaults(&rules.schema, object);
-    verdict(rules.shape.iter_errors(object).flat_map(|error| explain(&error)).collect())?;
+    verdict(rules.shape.iter_errors(object).flat_map(|error| explain(&rules.schema, &error)).collect())?;
     // CEL rules assume the right shape, and their cost is bounded by its limits.
     cel::Validator::new().validate_compiled(&rules.cel, object, None).map_err(|errors| {
         errors
@@ -96,7 +117,7 @@ fn spell_out_extensions(schema: &mut Value) {
     }
 }
 
-fn explain(error: &jsonschema::ValidationError<'_>) -> Vec<Problem> {
+fn explain(schema: &Value, error: &jsonschema::ValidationError<'_>) -> Vec<Problem> {
     const LONGEST_SHOWN: usize = 100;
     let path = error.instance_path().iter().fold(String::new(), |path, segment| match segment {
         LocationSegment::Property(name) => join(&path, &name),
@@ -105,7 +126,7 @@ fn explain(error: &jsonschema::ValidationError<'_>) -> Vec<Problem> {
     let found = error.instance();
     let reason = match error.kind() {
         ValidationErrorKind::AdditionalProperties { unexpected } => {
-            return unexpected.iter().map(|name| unknown_field(join(&path, name))).collect();
+            return unexpected.iter().map(|name| Guess::of(schema, &path, name).problem(&path, name)).collect();
         }
         ValidationErrorKind::Required { property } => {
             return vec![Problem::new(join(&path, property.as_str().unwrap_or_default()), "the field is required")];

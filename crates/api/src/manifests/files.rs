@@ -1,14 +1,16 @@
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
 
-pub const LARGEST_FILE: usize = 128 << 20;
+use super::limits::{LARGEST_FILE, file_too_large};
 
 const STANDARD_INPUT: &str = "-";
 
-/// A folder stands for the manifests anywhere under it, in the order of their names.
+/// A folder stands for the manifests anywhere under it, in the order of their names. Hidden files and folders, such as
+/// `.github`, and kustomize's own file hold no objects.
 pub fn expand(path: &Path) -> Vec<Result<PathBuf, String>> {
     if path == Path::new(STANDARD_INPUT) || !path.is_dir() {
         return vec![Ok(path.to_owned())];
@@ -22,7 +24,12 @@ pub fn expand(path: &Path) -> Vec<Result<PathBuf, String>> {
         }
         Err(_) => true,
     };
-    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter(wanted);
+    let is_left_out = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() > 0 && (name.starts_with('.') || name.starts_with("kustomization."))
+    };
+    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    let entries = entries.filter_entry(|entry| !is_left_out(entry)).filter(wanted);
     let found: Vec<_> =
         entries.map(|entry| entry.map(DirEntry::into_path).map_err(|error| error.to_string())).collect();
     if found.is_empty() {
@@ -31,26 +38,21 @@ pub fn expand(path: &Path) -> Vec<Result<PathBuf, String>> {
     found
 }
 
-/// The name to show for an input, and its text.
-pub fn read(path: &Path) -> Result<(String, String), String> {
-    let (source, text) = if path == Path::new(STANDARD_INPUT) {
-        ("standard input".to_owned(), read_text(io::stdin()))
-    } else {
-        (path.display().to_string(), File::open(path).and_then(read_text))
-    };
-    match text {
-        Ok(text) => Ok((source, text)),
-        Err(error) => Err(format!("{source}: {error}")),
-    }
+pub fn name(path: &Path) -> String {
+    if path == Path::new(STANDARD_INPUT) { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-fn read_text(input: impl Read) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if input.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)? > LARGEST_FILE {
-        return Err(io::Error::other(format!("the file is over the limit of {} MiB", LARGEST_FILE >> 20)));
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, encoding, true) => Err(io::Error::other(format!("the file is not {} text", encoding.name()))),
-    }
+/// The contents with no byte-order mark, and in UTF-8 if the mark was UTF-16's.
+pub fn open(path: &Path) -> io::Result<impl BufRead + use<>> {
+    let bytes: Box<dyn Read> = if path == Path::new(STANDARD_INPUT) {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > LARGEST_FILE {
+            return Err(io::Error::other(file_too_large()));
+        }
+        Box::new(file)
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok(BufReader::with_capacity(1 << 16, text))
 }

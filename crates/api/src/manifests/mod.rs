@@ -1,9 +1,18 @@
-//! Reads manifests from files, and checks them as kubectl and an API server would.
+//! Reads manifests, dumps and snapshots from files, and checks them as kubectl and an API server would.
 
 mod builtin_kinds;
+mod checks;
 mod custom_kinds;
+mod essentials;
 mod files;
 mod kinds;
+mod limits;
+mod objects;
+mod parallel;
+mod pieces;
+mod reading;
+mod snapshot;
+mod suggest;
 mod yaml;
 
 use std::collections::BTreeMap;
@@ -12,13 +21,22 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::problem::Problem;
+pub use self::essentials::essentials;
+pub use self::files::name as source_name;
+pub use self::kinds::{KINDS, KnownKind};
+pub use self::objects::Object;
+use self::objects::{Finder, Found, Keep};
+use self::snapshot::Marker;
+pub use self::snapshot::SnapshotHeader;
+
+pub const DEFAULT_NAMESPACE: &str = "default";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
     /// The file that it came from.
     pub source: String,
     pub object: Value,
+    pub warnings: Vec<String>,
 }
 
 /// Everything that is wrong with the input, a line each: the file, the object, the field and the fault.
@@ -31,95 +49,59 @@ pub struct ManifestError(Vec<String>);
 /// Pools, claims and classes come back with their defaults, and the built-in kinds that Tenon looks at with their
 /// namespace and with quantities as text. Any other kind comes back as it was written.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Manifest>, ManifestError> {
-    let mut loader = Loader::default();
-    for input in paths.iter().flat_map(|path| files::expand(path)) {
-        match input.and_then(|path| files::read(&path)) {
-            Ok((source, text)) => loader.add_file(&source, &text),
-            Err(fault) => loader.faults.push(fault),
-        }
-    }
-    if loader.faults.is_empty() { Ok(loader.manifests) } else { Err(ManifestError(loader.faults)) }
-}
-
-#[derive(Default)]
-struct Loader {
-    manifests: Vec<Manifest>,
-    /// By group, kind, namespace and name.
-    positions: BTreeMap<[String; 4], usize>,
-    faults: Vec<String>,
-}
-
-impl Loader {
-    fn add_file(&mut self, source: &str, text: &str) {
-        match yaml::documents(text) {
-            Ok(documents) => {
-                for (document, number) in documents.into_iter().zip(1..) {
-                    self.add(source, &format!("document {number}"), document);
-                }
-            }
-            Err(fault) => self.faults.push(format!("{source}: {fault}")),
-        }
-    }
-
-    fn add(&mut self, source: &str, place: &str, mut object: Value) {
-        if let Some(items) = take_items(&mut object) {
-            for (index, item) in items.into_iter().enumerate() {
-                self.add(source, &format!("{place}, items[{index}]"), item);
-            }
-            return;
-        }
-        let title = title(&object, place);
-        match kinds::admit(&mut object) {
-            Ok(()) => self.keep(Manifest { source: source.to_owned(), object }),
-            Err(mut problems) => {
-                if problems.iter().any(|problem| problem.to_string().contains("{{")) {
-                    problems.push(Problem::new("", yaml::UNRENDERED));
-                }
-                self.faults.extend(problems.iter().map(|problem| format!("{source}: {title}: {problem}")));
-            }
-        }
-    }
-
-    fn keep(&mut self, manifest: Manifest) {
-        match identity(&manifest.object).map(|identity| self.positions.entry(identity)) {
-            Some(Entry::Occupied(earlier)) => self.manifests[*earlier.get()] = manifest,
+    let (mut manifests, mut positions, mut warnings) = (Vec::new(), BTreeMap::new(), Vec::new());
+    reading::read(paths, Finder { keep: Keep::Whole, namespace: DEFAULT_NAMESPACE }, |source: &str, found| {
+        let object = match found {
+            Found::Known(object) => serde_json::from_str(object.json.get()).unwrap_or_default(),
+            Found::Other(object) => object,
+            Found::Warning(warning) => return warnings.push(format!("{source}: {warning}")),
+            Found::Marker(_) | Found::Fault(_) => return,
+        };
+        let manifest = Manifest { source: source.to_owned(), object, warnings: std::mem::take(&mut warnings) };
+        match identity(&manifest.object).map(|identity| positions.entry(identity)) {
+            Some(Entry::Occupied(earlier)) => manifests[*earlier.get()] = manifest,
             Some(Entry::Vacant(first)) => {
-                first.insert(self.manifests.len());
-                self.manifests.push(manifest);
+                first.insert(manifests.len());
+                manifests.push(manifest);
             }
-            None => self.manifests.push(manifest),
+            None => manifests.push(manifest),
         }
-    }
+    })?;
+    Ok(manifests)
 }
 
-/// The items of a list. Those of a typed list, such as a PodList, need not repeat their kind.
-fn take_items(list: &mut Value) -> Option<Vec<Value>> {
-    let kind = list["kind"].as_str()?.strip_suffix("List")?.to_owned();
-    let mut items = match list.get_mut("items")? {
-        Value::Array(items) => std::mem::take(items),
-        Value::Null => Vec::new(),
-        _ => return None,
-    };
-    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !kind.is_empty()) {
-        item.entry("kind").or_insert_with(|| kind.as_str().into());
-        item.entry("apiVersion").or_insert_with(|| list["apiVersion"].clone());
-    }
-    Some(items)
-}
-
-fn title(object: &Value, place: &str) -> String {
-    let metadata = &object["metadata"];
-    match (object["kind"].as_str(), metadata["namespace"].as_str(), metadata["name"].as_str()) {
-        (Some(kind), Some(namespace), Some(name)) => format!("{kind} {namespace}/{name}"),
-        (Some(kind), None, Some(name)) => format!("{kind} {name}"),
-        (Some(kind), _, None) => format!("{kind} in {place}"),
-        (None, ..) => place.to_owned(),
-    }
-}
-
+/// By group, kind, namespace and name.
 fn identity(object: &Value) -> Option<[String; 4]> {
     let metadata = &object["metadata"];
     let group = kinds::group(object["apiVersion"].as_str()?);
-    let namespace = metadata["namespace"].as_str().unwrap_or(kinds::DEFAULT_NAMESPACE);
+    let namespace = metadata["namespace"].as_str().unwrap_or(DEFAULT_NAMESPACE);
     Some([group, object["kind"].as_str()?, namespace, metadata["name"].as_str()?].map(str::to_owned))
+}
+
+/// The objects that bear on a plan, cut down to their [`essentials`], in the order of the input.
+#[derive(Debug, Default)]
+pub struct Essentials {
+    pub snapshots: Vec<(SnapshotHeader, Vec<Object>)>,
+    /// Those that are in no snapshot.
+    pub objects: Vec<Object>,
+    pub warnings: Vec<String>,
+}
+
+/// As [`load`], for input of any size. `namespace` is for the objects that name none. `progress` hears of each object.
+pub fn load_essentials(paths: &[PathBuf], namespace: &str, progress: impl Fn()) -> Result<Essentials, ManifestError> {
+    let (mut loaded, mut open) = (Essentials::default(), None::<(SnapshotHeader, Vec<Object>)>);
+    reading::read(paths, Finder { keep: Keep::Essentials, namespace }, |source: &str, found| {
+        progress();
+        match (found, &mut open) {
+            (Found::Known(object), Some((_, objects))) if object.is_stored => objects.push(object),
+            (Found::Known(object), _) => loaded.objects.push(object),
+            (Found::Warning(warning), _) => loaded.warnings.push(format!("{source}: {warning}")),
+            (Found::Marker(json), _) => match Marker::read(&json) {
+                Ok(Marker::Snapshot(header)) => open = Some((header, Vec::new())),
+                _ => loaded.snapshots.extend(open.take()),
+            },
+            (Found::Other(_) | Found::Fault(_), _) => {}
+        }
+    })?;
+    Ok(loaded)
 }

@@ -1,3 +1,6 @@
+mod essentials;
+mod streaming;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -26,7 +29,10 @@ fn data(text: &str) -> Result<Value, String> {
 fn folders_are_read_in_order_and_files_whatever_their_names() {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path();
-    fs::create_dir_all(root.join("b/empty")).unwrap();
+    fs::create_dir_all(root.join("b/empty/.github")).unwrap();
+    for file in ["b/empty/.github/ci.yml", "b/kustomization.yaml", "._a.yaml"] {
+        fs::write(root.join(file), "no: object").unwrap();
+    }
     for (file, name) in [("c.json", "c"), ("b/x.yml", "b"), ("a.yaml", "a"), ("notes.txt", "d")] {
         fs::write(root.join(file), namespace(name)).unwrap();
     }
@@ -57,7 +63,7 @@ fn files_from_windows_are_read() {
     let text = format!("\u{feff}{}---\n{}", namespace("a"), namespace("b")).replace('\n', "\r\n");
     assert_eq!(names(&load(&text).unwrap()), ["a", "b"]);
     assert_eq!(load(text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), load(&text));
-    assert_eq!(load(b"kind: \xff").unwrap_err(), "in.yaml: the file is not UTF-8 text");
+    assert_eq!(load(b"kind: \xff").unwrap_err(), "in.yaml: line 1: the file is not UTF-8 text");
 }
 
 #[test]
@@ -93,6 +99,51 @@ fn a_wrong_built_in_object_gives_the_file_the_object_and_the_field() {
 }
 
 #[test]
+fn an_unknown_field_comes_with_a_suggestion() {
+    for (kind, at, patch, advice) in [
+        ("NodePool", "spec", "{wieght: 1}", "spec.wieght: unknown field: did you mean weight?"),
+        ("NodePool", "spec", "{expireAfter: 1h}", "did you mean spec.template.spec.expireAfter?"),
+        ("NodePool", "spec.template.spec", "{kubelet: {}}", "the fields here are expireAfter, nodeClassRef,"),
+        ("NodePool", "spec.template.spec", "{taints: [{key: a, efect: x}]}", "taints[0].efect: unknown field: did you"),
+        ("NodePool", "metadata", "{lables: {}}", "did you mean labels?"),
+        ("NodeOverlay", "spec", "{priceAdjustmnet: '1'}", "did you mean priceAdjustment?"),
+        ("CapacityBuffer", "spec", "{replica: 1}", "did you mean replicas?"),
+        ("EC2NodeClass", "spec", "{user_data: a}", "did you mean userData?"),
+    ] {
+        let error = load(patched(kind, at, yaml(patch)).to_string()).unwrap_err();
+        assert!(error.contains(advice), "{error}");
+    }
+    let error = load(pod("nodeSelector: {a: b}")).unwrap_err();
+    assert!(error.ends_with("did you mean spec.nodeSelector?"), "{error}");
+}
+
+#[test]
+fn a_field_of_a_later_kubernetes_is_a_warning_in_a_manifest_and_nothing_in_a_dump() {
+    let warnings = |text: String| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        manifests::load(&[file.path().to_owned()]).unwrap().remove(0).warnings
+    };
+    let stored = |text: String| text.replace("name: web", "name: web, uid: u, resourceVersion: '1', shard: 3");
+    let (newer, slip) = (pod("restartPolicyRules: []"), pod("resoures: {}"));
+    assert!(
+        warnings(newer.clone())[0].ends_with("restartPolicyRules: Kubernetes 1.33 has no such field, so it is ignored")
+    );
+    assert_eq!(warnings(stored(newer)), [""; 0]);
+    assert!(warnings(stored(slip))[0].ends_with("did you mean resources?"));
+}
+
+#[test]
+fn a_dumped_pool_may_have_a_newer_status_but_no_unknown_field_in_its_spec() {
+    let dumped = |more: &str| {
+        let patch = format!("{{metadata: {{uid: u, resourceVersion: '1'}}, status: {{novel: 1}}, {more}}}");
+        load(patched("NodePool", "", yaml(&patch)).to_string())
+    };
+    assert_eq!(dumped("").unwrap()[0]["status"]["novel"], 1);
+    assert!(dumped("spec: {novel: 1}").unwrap_err().contains("spec.novel: unknown field"));
+}
+
+#[test]
 fn every_bad_object_is_reported() {
     let pool = patched("NodePool", "", yaml("{metadata: {lables: {}}, spec: {weight: 0}}"));
     let documents = [&pool.to_string(), &namespace("fine"), &namespace("Upper"), "[1]", "{apiVersion: v1, kind: Pod}"];
@@ -118,6 +169,7 @@ fn a_near_miss_of_a_known_kind_names_the_cause() {
         ("karpenter.sh/v1", "EC2NodeClass", "served as karpenter.k8s.aws/v1"),
         ("karpenter.sh/v1", "Nodepool", "spelt NodePool"),
         ("karpenter.sh/v1", "NodePools", "no such kind"),
+        ("apps/v1", "Deploymnet", "did you mean Deployment?"),
         ("extensions/v1beta1", "Deployment", "served as apps/v1"),
         ("", "Pod", "apiVersion: every object needs"),
     ] {
@@ -175,12 +227,19 @@ fn large_input_is_read_up_to_the_limits() {
 fn input_past_the_limits_is_refused() {
     let levels: Vec<_> = (1..40).map(|n| format!("&a{n} [*a{0}, *a{0}]", n - 1)).collect();
     assert!(data(&format!("[&a0 x, {}]", levels.join(", "))).unwrap_err().contains("in anchors and aliases"));
-    assert!(data(&format!("[&a {}{}]", "x".repeat(1 << 20), ", *a".repeat(200))).unwrap_err().contains("128 MiB with"));
+    assert!(data(&format!("[&a {}{}]", "x".repeat(1 << 20), ", *a".repeat(200))).unwrap_err().contains("32 MiB with"));
 
     let class = patched("EC2NodeClass", "spec.userData", "x".repeat(3 << 20).into());
     assert!(load(class.to_string()).unwrap_err().contains("limit of 3 MiB"));
 
     let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(17 << 30).unwrap();
+    assert!(manifests::load(&[file.path().to_owned()]).unwrap_err().to_string().contains("limit of 16 GiB"));
     file.as_file().set_len(1 << 30).unwrap();
-    assert!(manifests::load(&[file.path().to_owned()]).unwrap_err().to_string().contains("limit of 128 MiB"));
+    assert!(manifests::load(&[file.path().to_owned()]).unwrap_err().to_string().contains("limit of 32 MiB"));
+    let deep = format!("{{\"data\": {}", "[".repeat(100_000));
+    assert!(load(deep).unwrap_err().contains("limit of 100 levels"));
+
+    let faults = load([namespace("Upper").as_str(); 500].join("---\n")).unwrap_err();
+    assert!(faults.lines().count() == 51 && faults.ends_with("and more"), "{faults}");
 }
