@@ -4,6 +4,9 @@ mod controller;
 mod logging;
 mod settings;
 mod simulate;
+mod snapshot;
+#[allow(dead_code, reason = "explain and plan use the rest")]
+mod source;
 
 use std::process::ExitCode;
 
@@ -24,6 +27,13 @@ struct Cli {
 enum Command {
     /// Run the controller on manifests, against a simulated cluster and cloud
     Simulate(simulate::Options),
+    /// Save what the planner needs of a cluster to one file, with no secret or user data in it
+    Snapshot {
+        #[command(flatten)]
+        options: snapshot::Options,
+        #[command(flatten)]
+        source: Box<source::Args>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -32,6 +42,9 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         None => controller::run(&cli.settings),
         Some(Command::Simulate(options)) => simulate::run(options),
+        Some(Command::Snapshot { options, source }) => {
+            source.load(true).and_then(|input| snapshot::save(input, &options)).map(|()| ExitCode::SUCCESS)
+        }
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

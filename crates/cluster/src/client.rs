@@ -19,7 +19,7 @@ use tenon_model::keys::FIELD_MANAGER;
 
 use crate::connection::{ConnectError, Connection};
 use crate::rate_limit::{Limiter, RateLimit};
-use crate::{error, watch};
+use crate::{Selection, error, watch};
 
 const PAGE_SIZE: u32 = 500;
 /// The API server's own limit, which a page of a large cluster or a slow webhook may need.
@@ -33,6 +33,7 @@ pub struct KubeCluster {
     client: Client,
     authority: Option<String>,
     limiter: Limiter,
+    timeout: Duration,
 }
 
 impl KubeCluster {
@@ -45,12 +46,18 @@ impl KubeCluster {
         Self::new(Connection::from_kubeconfig(kubeconfig).await?, limit)
     }
 
+    /// Finds the cluster as kubectl does, and says which it is, as in `context prod`. It sends no request.
+    pub async fn select(selection: &Selection, limit: RateLimit) -> Result<(Self, String), ConnectError> {
+        let (connection, title) = selection.connect().await?;
+        Ok((Self { timeout: selection.timeout.unwrap_or(TIMEOUT), ..Self::new(connection, limit)? }, title))
+    }
+
     fn new(Connection { mut config, authority }: Connection, limit: RateLimit) -> Result<Self, ConnectError> {
         // kube would repeat an eviction that a budget refuses, for minutes.
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));
         let client = Client::try_from(config).map_err(|error| ConnectError::Client(error.into()))?;
-        Ok(Self { client, authority, limiter: Limiter::new(limit) })
+        Ok(Self { client, authority, limiter: Limiter::new(limit), timeout: TIMEOUT })
     }
 
     /// The pod's namespace, or that of the kubeconfig's context.
@@ -68,7 +75,7 @@ impl KubeCluster {
             LEASE_TIMEOUT
         } else {
             self.limiter.admit().await;
-            TIMEOUT
+            self.timeout
         };
         let late = |_| ClusterError::Unavailable(format!("no answer from the API server in {timeout:?}"));
         tokio::time::timeout(timeout, request).await.map_err(late)?.map_err(error::from_kube)

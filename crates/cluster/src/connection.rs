@@ -11,12 +11,22 @@ use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigErro
 pub enum ConnectError {
     #[error("cannot use the kubeconfig (KUBECONFIG, or ~/.kube/config)")]
     Kubeconfig(#[from] KubeconfigError),
+    #[error("the kubeconfig has no {what} {name:?}{}", listed(.known))]
+    Unknown { what: &'static str, name: String, known: Vec<String> },
+    #[error("the kubeconfig has no current context: choose one with --context{}", listed(.0))]
+    NoContext(Vec<String>),
+    #[error("there is no kubeconfig at {0}")]
+    NoKubeconfig(String),
     #[error("cannot use the pod's service account")]
     InCluster(#[from] InClusterError),
     #[error("cannot read the certificate authority {}", .0.display())]
     Authority(PathBuf, #[source] std::io::Error),
     #[error("cannot make a Kubernetes client")]
     Client(#[source] Box<kube::Error>),
+}
+
+fn listed(names: &[String]) -> String {
+    if names.is_empty() { String::new() } else { format!(" (it has {})", names.join(", ")) }
 }
 
 pub(crate) struct Connection {
@@ -32,6 +42,10 @@ impl Connection {
         if is_set("KUBECONFIG") || !is_set("KUBERNETES_SERVICE_HOST") {
             return Self::from_kubeconfig(Kubeconfig::read()?).await;
         }
+        Self::in_cluster()
+    }
+
+    pub fn in_cluster() -> Result<Self, ConnectError> {
         let config = Config::incluster()?;
         let authority = config.root_cert_file.as_deref().map(encode_file).transpose()?;
         Ok(Self { config, authority })

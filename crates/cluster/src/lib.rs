@@ -4,8 +4,10 @@ mod client;
 mod connection;
 mod error;
 mod rate_limit;
+mod selection;
 mod watch;
 
 pub use client::KubeCluster;
 pub use connection::ConnectError;
 pub use rate_limit::RateLimit;
+pub use selection::Selection;
