@@ -115,9 +115,7 @@ pub(super) async fn cluster_facts(
 ) -> Result<ClusterFacts, CloudError> {
     let missing = |what: &str| CloudError::new(CloudFailure::Refused, "Incomplete", format!("EKS gives no {what}"));
     let (eks, dns_address) = futures::try_join!(cloud.describe_cluster(&config.cluster_name), dns_address(cluster))?;
-    if eks.service_ipv4_cidr.is_none() && eks.service_ipv6_cidr.is_none() {
-        return Err(missing("service CIDR"));
-    }
+    let service_cidr = eks.service_ipv6_cidr.or(eks.service_ipv4_cidr).ok_or_else(|| missing("service CIDR"))?;
     let version = match config.eks_control_plane {
         true => eks.version.ok_or_else(|| missing("version"))?,
         false => cluster.kubernetes_version().await.map_err(from_kubernetes)?,
@@ -127,7 +125,7 @@ pub(super) async fn cluster_facts(
         name: config.cluster_name.clone(),
         endpoint: config.cluster_endpoint.clone().or(eks.endpoint).ok_or_else(|| missing("endpoint"))?,
         ca_bundle: ca_bundle.or(eks.certificate_authority).ok_or_else(|| missing("certificate authority"))?,
-        service_ipv4_cidr: eks.service_ipv4_cidr.filter(|_| eks.service_ipv6_cidr.is_none()),
+        service_cidr,
         version,
         dns_address,
     })

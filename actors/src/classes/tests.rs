@@ -158,7 +158,7 @@ impl World {
     fn perform(&mut self, effect: Effect) -> String {
         let (name, event) = match effect {
             Effect::DescribeCluster => {
-                let facts = ClusterFacts { service_ipv4_cidr: Some("172.20.0.0/16".into()), ..ClusterFacts::default() };
+                let facts = ClusterFacts { service_cidr: "172.20.0.0/16".into(), ..ClusterFacts::default() };
                 ("cluster".into(), Event::Cluster(Ok(facts)))
             }
             Effect::Offer(offers) => match &offers["default"] {

@@ -17,7 +17,7 @@ use tenon_model::{Price, Symbol};
 use crate::error::{FleetAttempts, Reply, bad_reply, failed, unbuildable};
 use crate::listing::{self, Page, all_matching, all_pages};
 use crate::pricing::Pricing;
-use crate::{launch, records, transport};
+use crate::{launch, records, shapes, transport};
 
 /// For one attempt, from loading credentials to the last byte of the reply.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -87,9 +87,9 @@ impl Cloud for AwsCloud {
         all_pages(|token| async {
             let call = (self.ec2.describe_instance_types().max_results(INSTANCE_TYPE_PAGE_SIZE).set_next_token(token))
                 .filters(listing::to_sdk(Filter::new("supported-virtualization-type", ["hvm"])))
-                .filters(listing::to_sdk(Filter::new("processor-info.supported-architecture", records::ARCHITECTURES)));
+                .filters(listing::to_sdk(Filter::new("processor-info.supported-architecture", shapes::ARCHITECTURES)));
             let reply = call.send().await.map_err(failed("DescribeInstanceTypes"))?;
-            Ok(Page::new(reply.instance_types().iter().filter_map(records::shape), reply.next_token()))
+            Ok(Page::new(reply.instance_types().iter().filter_map(shapes::shape), reply.next_token()))
         })
         .await
     }

@@ -6,6 +6,7 @@ mod launch;
 mod listing;
 mod pricing;
 mod records;
+mod shapes;
 mod transport;
 
 pub use cloud::{AwsCloud, MissingRegion};

@@ -79,9 +79,15 @@ struct ShapeRow {
     hypervisor: Option<Symbol>,
     cpu_manufacturer: Option<Symbol>,
     clock_ghz: Option<f64>,
+    nested_virtualization: bool,
     supports_spot: bool,
     supports_on_demand: bool,
+    /// This list and the next are separated by spaces.
+    placement_strategies: String,
+    network_cards: String,
     network_interfaces: i64,
+    supports_ena: bool,
+    efa_interfaces: i64,
     ipv4_addresses_per_interface: i64,
     network_gbps: Option<f64>,
     encryption_in_transit: bool,
@@ -116,9 +122,14 @@ impl ShapeRow {
             hypervisor: self.hypervisor,
             cpu_manufacturer: self.cpu_manufacturer,
             clock_ghz: self.clock_ghz,
+            nested_virtualization: self.nested_virtualization,
             supports_spot: self.supports_spot,
             supports_on_demand: self.supports_on_demand,
+            placement_strategies: self.placement_strategies.split_whitespace().map(Symbol::from).collect(),
             network_interfaces: self.network_interfaces,
+            network_cards: self.network_cards.split_whitespace().flat_map(str::parse).collect(),
+            supports_ena: self.supports_ena,
+            efa_interfaces: self.efa_interfaces,
             ipv4_addresses_per_interface: self.ipv4_addresses_per_interface,
             network_gbps: self.network_gbps,
             encryption_in_transit: self.encryption_in_transit,
@@ -201,7 +212,10 @@ mod tests {
             clock_ghz: Some(3.1),
             supports_spot: true,
             supports_on_demand: true,
+            placement_strategies: ["cluster", "partition", "spread"].map(Symbol::from).into(),
             network_interfaces: 3,
+            network_cards: vec![3],
+            supports_ena: true,
             ipv4_addresses_per_interface: 10,
             network_gbps: Some(0.75),
             ebs_mbps: Some(4750),
@@ -220,6 +234,7 @@ mod tests {
         // It has 32 network cards.
         let p5 = &shapes["p5.48xlarge"];
         assert_eq!((p5.network_interfaces, p5.network_gbps), (2, Some(3200.0)));
+        assert_eq!((p5.network_cards.len(), p5.efa_interfaces), (32, 32));
         assert!(!shapes.contains_key("mac2.metal"));
     }
 

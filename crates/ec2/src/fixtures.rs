@@ -72,7 +72,7 @@ pub fn cluster() -> ClusterFacts {
         name: "demo".into(),
         endpoint: "https://demo.example".into(),
         ca_bundle: "Q0E=".into(),
-        service_ipv4_cidr: Some("172.20.0.0/16".into()),
+        service_cidr: "172.20.0.0/16".into(),
         version: "1.34".into(),
         dns_address: "172.20.0.10".parse().ok(),
     }

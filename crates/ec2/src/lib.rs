@@ -17,6 +17,7 @@ mod outcome;
 mod profile;
 mod selectors;
 mod settings;
+mod shape;
 mod sizing;
 mod subnets;
 pub mod tags;

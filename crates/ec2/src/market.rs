@@ -82,6 +82,10 @@ impl Market {
         self.shapes.contains_key(instance_type) && self.sold_in.get(instance_type).is_some_and(|all| all.contains(zone))
     }
 
+    pub fn shape(&self, instance_type: &str) -> Option<&InstanceShape> {
+        self.shapes.get(instance_type)
+    }
+
     /// One type as a class would launch it, whether or not it still can.
     pub fn instance_type(&self, name: &str, sizing: &Sizing) -> Option<InstanceType> {
         self.shapes.get(name).map(|shape| self.sized(shape, sizing))

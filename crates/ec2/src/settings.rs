@@ -104,7 +104,7 @@ impl Settings {
 
     /// The checks that depend on the cluster. A pool's labels and taints may still make the user data too large.
     pub fn check_for(&self, cluster: &ClusterFacts) -> Result<(), Invalid> {
-        if cluster.service_ipv4_cidr.is_none() || cluster.dns_address.is_some_and(|address| address.is_ipv6()) {
+        if cluster.is_ipv6() {
             return Err(unsupported("an IPv6 cluster (kubernetesNetworkConfig.ipFamily)"));
         }
         user_data::user_data(self, cluster, &Claim::default(), CapacityType::OnDemand, 110).map(drop)
@@ -301,7 +301,7 @@ mod tests {
             let Invalid { reason, message } = read(spec).unwrap_err();
             assert!(reason == "UnsupportedField" && message.contains(field), "{field}: {message}");
         }
-        let ipv6 = ClusterFacts { service_ipv4_cidr: None, ..cluster() };
+        let ipv6 = ClusterFacts { service_cidr: "fd00::/108".into(), ..cluster() };
         assert!(settings(json!({})).check_for(&ipv6).unwrap_err().message.contains("IPv6"));
         assert_eq!(settings(json!({})).check_for(&cluster()), Ok(()));
     }

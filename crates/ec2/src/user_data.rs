@@ -19,12 +19,18 @@ pub struct ClusterFacts {
     pub endpoint: String,
     /// In base64.
     pub ca_bundle: String,
-    /// `None` in an IPv6 cluster.
-    pub service_ipv4_cidr: Option<String>,
+    /// IPv4 or IPv6.
+    pub service_cidr: String,
     /// Such as `1.34`.
     pub version: String,
     /// That of the kube-dns Service. Without it, nodeadm derives one from the service range.
     pub dns_address: Option<IpAddr>,
+}
+
+impl ClusterFacts {
+    pub fn is_ipv6(&self) -> bool {
+        self.service_cidr.contains(':') || self.dns_address.is_some_and(|address| address.is_ipv6())
+    }
 }
 
 pub(crate) fn too_large(bytes: usize) -> Invalid {
@@ -80,7 +86,7 @@ pub(crate) fn user_data(
             "name": cluster.name,
             "apiServerEndpoint": cluster.endpoint,
             "certificateAuthority": cluster.ca_bundle,
-            "cidr": cluster.service_ipv4_cidr,
+            "cidr": cluster.service_cidr,
         },
         "kubelet": {"config": kubelet, "flags": [node_labels_flag(claim, capacity_type)]},
     });

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tenon_model::{CapacityType, Price, Symbol};
 
+pub use crate::shape::{Device, InstanceShape};
+
 pub type Tags = BTreeMap<String, String>;
 
 /// An EC2 filter. All filters of a call must hold; any one value of a filter may match, with `*` and `?` wild.
@@ -19,49 +21,6 @@ impl Filter {
     pub fn new<V: Into<String>>(name: impl Into<String>, values: impl IntoIterator<Item = V>) -> Self {
         Self { name: name.into(), values: values.into_iter().map(Into::into).collect() }
     }
-}
-
-/// One record of DescribeInstanceTypes. Text is spelt as EC2 spells it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct InstanceShape {
-    pub name: Symbol,
-    /// `x86_64` or `arm64`.
-    pub architecture: Symbol,
-    pub vcpus: i64,
-    pub memory_mib: i64,
-    pub bare_metal: bool,
-    pub hypervisor: Option<Symbol>,
-    pub cpu_manufacturer: Option<Symbol>,
-    pub clock_ghz: Option<f64>,
-    pub supports_spot: bool,
-    pub supports_on_demand: bool,
-    /// Of the default network card.
-    pub network_interfaces: i64,
-    pub ipv4_addresses_per_interface: i64,
-    /// The baseline, summed over the network cards.
-    pub network_gbps: Option<f64>,
-    pub encryption_in_transit: bool,
-    /// The maximum, where EBS optimisation is the default.
-    pub ebs_mbps: Option<i64>,
-    /// The root volume included. EC2 has taken off the first network interface, local disks and accelerators.
-    pub ebs_attachments: Option<i64>,
-    /// Further network interfaces take none of them.
-    pub ebs_attachments_are_dedicated: bool,
-    pub instance_store_gb: Option<i64>,
-    pub instance_store_is_nvme: bool,
-    pub gpus: Vec<Device>,
-    pub neuron_devices: Vec<Device>,
-    pub inference_accelerators: Vec<Device>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Device {
-    pub name: Symbol,
-    pub manufacturer: Symbol,
-    pub count: i64,
-    /// Of each device; 0 where EC2 does not say.
-    pub memory_mib: i64,
-    pub cores: i64,
 }
 
 /// An instance type is sold in a zone, which does not mean that it is in stock.

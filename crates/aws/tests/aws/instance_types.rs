@@ -12,7 +12,9 @@ const EVERYTHING: &str = "<item>
     <processorInfo>
       <supportedArchitectures><item>i386</item><item>x86_64</item></supportedArchitectures>
       <sustainedClockSpeedInGhz>3.5</sustainedClockSpeedInGhz><manufacturer>AMD</manufacturer>
+      <supportedFeatures><item>amd-sev-snp</item><item>nested-virtualization</item></supportedFeatures>
     </processorInfo>
+    <placementGroupInfo><supportedStrategies><item>spread</item></supportedStrategies></placementGroupInfo>
     <vCpuInfo><defaultVCpus>96</defaultVCpus><defaultCores>48</defaultCores></vCpuInfo>
     <memoryInfo><sizeInMiB>786432</sizeInMiB></memoryInfo>
     <instanceStorageInfo><totalSizeInGB>7600</totalSizeInGB><nvmeSupport>required</nvmeSupport></instanceStorageInfo>
@@ -25,6 +27,7 @@ const EVERYTHING: &str = "<item>
       <maximumNetworkInterfaces>22</maximumNetworkInterfaces><defaultNetworkCardIndex>1</defaultNetworkCardIndex>
       <ipv4AddressesPerInterface>50</ipv4AddressesPerInterface>
       <encryptionInTransitSupported>true</encryptionInTransitSupported>
+      <enaSupport>required</enaSupport><efaInfo><maximumEfaInterfaces>2</maximumEfaInterfaces></efaInfo>
       <networkCards>
         <item><networkCardIndex>0</networkCardIndex><maximumNetworkInterfaces>7</maximumNetworkInterfaces>
           <baselineBandwidthInGbps>100</baselineBandwidthInGbps></item>
@@ -59,9 +62,14 @@ fn a_type_newer_than_the_sdk_is_read_in_full() {
             hypervisor: Some("nitro-next".into()),
             cpu_manufacturer: Some("AMD".into()),
             clock_ghz: Some(3.5),
+            nested_virtualization: true,
             supports_spot: true,
             supports_on_demand: true,
+            placement_strategies: vec!["spread".into()],
             network_interfaces: 15,
+            network_cards: vec![7, 15],
+            supports_ena: true,
+            efa_interfaces: 2,
             ipv4_addresses_per_interface: 50,
             network_gbps: Some(112.5),
             encryption_in_transit: true,
