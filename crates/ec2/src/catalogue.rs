@@ -1,6 +1,9 @@
 //! The built-in catalogue: real instance shapes and on-demand prices, as `scripts/catalogue.py` wrote them.
 //!
-//! Each call parses the embedded text afresh, so that a controller with live data holds no second copy.
+//! Each call for shapes or prices parses the embedded text afresh, so that a controller with live data holds no second copy.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -19,6 +22,8 @@ pub const PRICES_DATE: &str = include_str!("../data/prices-date.txt").trim_ascii
 
 const SHAPES: &str = include_str!("../data/shapes.csv");
 const PRICES: &str = include_str!("../data/prices.csv");
+const BRANCH_INTERFACES: &str = include_str!("../data/branch-interfaces.csv");
+const BANDWIDTHS: &str = include_str!("../data/bandwidths.csv");
 
 /// Sixteen real spot prices in us-east-1 lay between these percentages of on-demand.
 const LEAST_SPOT_PERCENT: u64 = 31;
@@ -60,6 +65,25 @@ pub fn synthetic_spot_price(on_demand: Price, instance_type: &str, zone: &str) -
     let [draw, ..]: [u8; 32] = Sha256::digest(format!("{instance_type}/{zone}")).into();
     let percent = LEAST_SPOT_PERCENT + u64::from(draw) % (MOST_SPOT_PERCENT - LEAST_SPOT_PERCENT + 1);
     Price(on_demand.0 / 100 * percent)
+}
+
+type Figures = LazyLock<BTreeMap<&'static str, Option<i64>>>;
+
+fn figures(table: &'static str) -> BTreeMap<&'static str, Option<i64>> {
+    let rows = table.lines().skip(1).filter_map(|row| row.split_once(','));
+    rows.map(|(name, figure)| (name, figure.parse().ok())).collect()
+}
+
+/// How many pods with security groups of their own a type can hold. No API tells.
+pub fn branch_interfaces(instance_type: &str) -> i64 {
+    static COUNTS: Figures = LazyLock::new(|| figures(BRANCH_INTERFACES));
+    COUNTS.get(instance_type).copied().flatten().unwrap_or_default()
+}
+
+/// For a type whose bandwidth label under Karpenter is not EC2's baseline: its Mbit/s, or that it has no such label.
+pub(crate) fn stated_bandwidth(instance_type: &str) -> Option<Option<i64>> {
+    static MEGABITS: Figures = LazyLock::new(|| figures(BANDWIDTHS));
+    MEGABITS.get(instance_type).copied()
 }
 
 /// A test shows that every row is readable.
@@ -175,7 +199,7 @@ fn devices(
 
 #[cfg(test)]
 mod tests {
-    use std::collections::{BTreeMap, BTreeSet};
+    use std::collections::BTreeSet;
 
     use super::*;
 

@@ -52,6 +52,13 @@ pub fn read(mut spec: Value) -> Result<Settings, Invalid> {
     Settings::read(&class.spec, unknown_field.as_deref())
 }
 
+/// These fields of a spec, for an image of that family.
+pub fn of_family(family: &str, mut spec: Value) -> Value {
+    spec["amiFamily"] = json!(family);
+    spec["amiSelectorTerms"] = json!([{"id": "ami-1"}]);
+    spec
+}
+
 pub fn settings(spec: Value) -> Settings {
     read(spec).unwrap()
 }

@@ -1,13 +1,16 @@
 //! The labels that follow from an instance type.
 
+use tenon_api::ec2::AmiFamily;
 use tenon_model::{Labels, keys};
 
+use crate::catalogue;
+use crate::family::windows_release;
 use crate::wire::{Device, InstanceShape};
 
 pub(crate) const GPU_COUNT: &str = "karpenter.k8s.aws/instance-gpu-count";
 pub(crate) const ACCELERATOR_COUNT: &str = "karpenter.k8s.aws/instance-accelerator-count";
 
-/// Kubernetes' name for one of EC2's architectures, if Linux nodes can run on it.
+/// Kubernetes' name for one of EC2's architectures, if nodes can run on it.
 pub(crate) fn architecture(ec2_name: &str) -> Option<&'static str> {
     match ec2_name {
         "x86_64" => Some("amd64"),
@@ -33,6 +36,7 @@ fn sole(devices: &[Device]) -> Option<&Device> {
     devices.first().filter(|_| devices.len() == 1)
 }
 
+/// As a Linux node has them.
 pub(crate) fn instance_labels(shape: &InstanceShape, region: &str) -> Labels {
     let name = shape.name.split_once('.');
     let family = name.map(|(family, _)| family);
@@ -42,6 +46,10 @@ pub(crate) fn instance_labels(shape: &InstanceShape, region: &str) -> Labels {
     let accelerator = neuron.or_else(|| sole(&shape.inference_accelerators));
     let maker = neuron.map(|_| "aws").or(accelerator.map(|device| device.manufacturer.as_str()));
     let thousands = |amount: f64| format!("{:.0}", amount * 1000.0);
+    let megabits = match catalogue::stated_bandwidth(&shape.name) {
+        Some(stated) => stated.map(|megabits| megabits.to_string()),
+        None => shape.network_gbps.map(thousands),
+    };
     let own = [
         ("family", family.map(str::to_owned)),
         ("size", name.map(|(_, size)| size.to_owned())),
@@ -50,13 +58,13 @@ pub(crate) fn instance_labels(shape: &InstanceShape, region: &str) -> Labels {
         ("capability-flex", family.map(|family| family.contains("-flex").to_string())),
         ("cpu", Some(shape.vcpus.to_string())),
         ("memory", Some(shape.memory_mib.to_string())),
-        ("cpu-manufacturer", shape.cpu_manufacturer.as_deref().map(vendor_name)),
-        ("cpu-sustained-clock-speed-mhz", shape.clock_ghz.map(thousands)),
+        ("cpu-manufacturer", Some(vendor_name(shape.cpu_manufacturer.as_deref().unwrap_or_default()))),
+        ("cpu-sustained-clock-speed-mhz", Some(thousands(shape.clock_ghz.unwrap_or_default()))),
         ("hypervisor", Some(shape.hypervisor.as_deref().unwrap_or_default().to_owned())),
         ("encryption-in-transit-supported", Some(shape.encryption_in_transit.to_string())),
         ("local-nvme", shape.instance_store_gb.filter(|_| shape.instance_store_is_nvme).map(|gb| gb.to_string())),
         ("ebs-bandwidth", shape.ebs_mbps.map(|mbps| mbps.to_string())),
-        ("network-bandwidth", shape.network_gbps.map(thousands)),
+        ("network-bandwidth", megabits),
         ("gpu-name", gpu.map(|gpu| vendor_name(&gpu.name))),
         ("gpu-manufacturer", gpu.map(|gpu| vendor_name(&gpu.manufacturer))),
         ("gpu-count", gpu.map(|gpu| gpu.count.to_string())),
@@ -77,6 +85,13 @@ pub(crate) fn instance_labels(shape: &InstanceShape, region: &str) -> Labels {
         // One value that the API server refuses would keep all the others from the claim.
         .filter(|(_, value)| is_label_value(value))
         .collect()
+}
+
+pub(crate) fn for_family(labels: Labels, family: AmiFamily) -> Labels {
+    match windows_release(family) {
+        Some(release) => labels.with(keys::OS, "windows").with(keys::WINDOWS_BUILD, release.build),
+        None => labels,
+    }
 }
 
 pub(crate) fn is_label_value(text: &str) -> bool {
@@ -129,6 +144,15 @@ mod tests {
         let neuron = own("inf2.xlarge", ["accelerator-manufacturer", "accelerator-count", "gpu-count"]);
         assert_eq!(neuron, [some("aws"), some("1"), None]);
         assert_eq!(own("m5.metal", ["hypervisor"]), [some("")]);
+    }
+
+    #[test]
+    fn bandwidth_and_clock_speed_are_karpenters_where_ec2_says_otherwise_or_nothing() {
+        let megabits =
+            ["c6in.32xlarge", "m4.large", "r9g.large"].map(|name| own(name, ["network-bandwidth"])[0].clone());
+        let newer = shape("r9g.large").network_gbps.map(|gbps| (gbps * 1000.0).round().to_string());
+        assert_eq!(megabits, [Some("200000".into()), None, newer]);
+        assert_eq!(own("c1.medium", ["cpu-sustained-clock-speed-mhz"]), [Some("0".into())]);
     }
 
     #[test]

@@ -2,16 +2,17 @@
 
 mod attempt;
 pub mod catalogue;
+mod disks;
 mod drift;
+mod family;
 #[cfg(test)]
 mod fixtures;
 mod fleet;
+mod hardware;
 mod health;
 mod images;
 mod labels;
 mod market;
-mod mime;
-mod nodeadm;
 mod notice;
 mod outcome;
 mod profile;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenon_model::{CapacityType, Catalog, InstanceType, Labels, Offering, Price, Symbol, keys};
 
 use crate::images::{Ami, image_for};
-use crate::labels::instance_labels;
+use crate::labels::{for_family, instance_labels};
 use crate::sizing::{Overheads, Sizing};
 use crate::wire::{InstanceShape, SpotPrice, Subnet, ZoneOffering};
 
@@ -77,6 +77,10 @@ impl Market {
         }
     }
 
+    pub fn price_of(&self, instance_type: &str, zone: &Symbol, capacity_type: CapacityType) -> Option<Price> {
+        self.price(self.shapes.get(instance_type)?, zone, capacity_type)
+    }
+
     /// Whether EC2 listed the type in that zone, whatever its price or its stock.
     pub(crate) fn lists(&self, instance_type: &str, zone: &str) -> bool {
         self.shapes.contains_key(instance_type) && self.sold_in.get(instance_type).is_some_and(|all| all.contains(zone))
@@ -91,19 +95,25 @@ impl Market {
         self.shapes.get(name).map(|shape| self.sized(shape, sizing))
     }
 
+    /// One type, if it suits the class and has an image, whatever its price.
+    pub(crate) fn launchable(&self, name: &str, sizing: &Sizing, images: &[Ami]) -> Option<InstanceType> {
+        let kind = self.sized(self.shapes.get(name).filter(|shape| sizing.suits(shape))?, sizing);
+        image_for(images, &kind.labels).map(|_| kind)
+    }
+
     fn sized(&self, shape: &InstanceShape, sizing: &Sizing) -> InstanceType {
         let capacity = sizing.capacity(shape, self.overheads);
         let devices = [&shape.gpus, &shape.neuron_devices, &shape.inference_accelerators];
         InstanceType {
             name: shape.name.clone(),
-            labels: instance_labels(shape, &self.region),
+            labels: for_family(instance_labels(shape, &self.region), sizing.family),
             allocatable: sizing.allocatable(shape, &capacity),
             capacity,
             exotic: shape.bare_metal || devices.iter().any(|devices| !devices.is_empty()),
         }
     }
 
-    /// The types that have an image, a price and one of these zones.
+    /// The types that suit the class and have an image, a price and one of these zones.
     pub fn catalog(&self, sizing: &Sizing, images: &[Ami], zones: &Zones) -> Catalog {
         let ways = zones.iter().flat_map(|(zone, id)| {
             [CapacityType::Spot, CapacityType::OnDemand]
@@ -111,13 +121,9 @@ impl Market {
         });
         let ways: Vec<_> = ways.collect();
         let (mut types, mut offerings) = (Vec::new(), Vec::new());
-        // Amazon Linux 2023 does not run on the first Graviton.
-        for shape in self.shapes.values().filter(|shape| !shape.name.starts_with("a1.")) {
+        for shape in self.shapes.values() {
             let Some(sold_in) = self.sold_in.get(&shape.name) else { continue };
-            let kind = self.sized(shape, sizing);
-            if image_for(images, &kind.labels).is_none() {
-                continue;
-            }
+            let Some(kind) = self.launchable(&shape.name, sizing, images) else { continue };
             let before = offerings.len();
             for (zone, capacity_type, labels) in ways.iter().filter(|(zone, ..)| sold_in.contains(*zone)) {
                 offerings.extend(self.price(shape, zone, *capacity_type).map(|price| Offering {

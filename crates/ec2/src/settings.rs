@@ -1,20 +1,17 @@
 //! An EC2NodeClass's spec, checked once and put in the forms that lookups and launches need.
 
-use std::collections::BTreeMap;
+use serde_json::{Map, Value, json};
+use tenon_api::ec2::{self, AmiFamily, AmiSelectorTerm, EC2NodeClassSpec};
+use tenon_model::{CapacityType, Claim, Quantity};
 
-use serde_json::{Map, Value};
-use tenon_api::ec2::{self, AmiFamily, AmiSelectorTerm, BlockDeviceMapping, EC2NodeClassSpec};
-use tenon_model::{CapacityType, Claim, Quantity, Resources, keys};
-
+use crate::disks::block_devices;
+use crate::family::is_windows;
 use crate::images::{ImageSearch, ImageSelector};
-use crate::mime::{self, Part};
 use crate::selectors::{self, Term, tag_filters};
-use crate::sizing::{GIB, Sizing, Threshold};
+use crate::sizing::Sizing;
 use crate::tags;
-use crate::user_data::{self, ClusterFacts};
+use crate::user_data::{ClusterFacts, UserText, user_data};
 use crate::wire::{BlockDevice, Filter, MetadataOptions, Tags};
-
-const ROOT_DEVICE: &str = "/dev/xvda";
 
 /// Why a class cannot be launched from, as its `ValidationSucceeded` condition puts it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +24,7 @@ fn unsupported(what: &str) -> Invalid {
     Invalid { reason: "UnsupportedField", message: format!("{what} is not supported by this release of Tenon") }
 }
 
-fn invalid(field: &str, problem: impl std::fmt::Display) -> Invalid {
+pub(crate) fn invalid(field: &str, problem: impl std::fmt::Display) -> Invalid {
     Invalid { reason: "InvalidField", message: format!("spec.{field} {problem}") }
 }
 
@@ -48,9 +45,11 @@ pub struct Settings {
     pub identity: Identity,
     pub tags: Tags,
     pub sizing: Sizing,
+    /// A sentence for each part of the spec that nodes boot with, but that does not do what it seems to.
+    pub notes: Vec<String>,
     /// In the form of a KubeletConfiguration.
     pub(crate) kubelet: Map<String, Value>,
-    pub(crate) user_parts: Vec<Part>,
+    pub(crate) user_text: UserText,
     pub(crate) block_devices: Vec<BlockDevice>,
     pub(crate) metadata: MetadataOptions,
     pub(crate) detailed_monitoring: bool,
@@ -64,11 +63,8 @@ impl Settings {
         refuse_unsupported(spec, unknown_field)?;
         let tags = spec.tags.clone().unwrap_or_default();
         tags::check(&tags)?;
-        let user_text = spec.user_data.as_deref().unwrap_or_default();
-        // Twice the limit, since CRLF shrinks. The exact check needs the cluster's certificate.
-        if user_text.len() > 2 * user_data::MOST_BYTES {
-            return Err(user_data::too_large(user_text.len()));
-        }
+        let mut notes = notes_on_family(spec);
+        let user_text = UserText::read(spec.family(), spec.user_data.as_deref().unwrap_or_default(), &mut notes)?;
         let term = |id: &Option<String>, name: &Option<String>, tags: &Option<Tags>| Term {
             id: given(id),
             name: given(name),
@@ -76,8 +72,6 @@ impl Settings {
         };
         let subnets = spec.subnet_selector_terms.iter().map(|one| term(&one.id, &None, &one.tags));
         let groups = spec.security_group_selector_terms.iter().map(|one| term(&one.id, &one.name, &one.tags));
-        let disks = spec.block_device_mappings.as_deref().unwrap_or_default();
-        let kubelet = spec.kubelet.clone().unwrap_or_default();
         let options = &spec.metadata_options;
         Ok(Self {
             subnets: selectors::calls("subnet", subnets).ok_or_else(|| empty_term("subnetSelectorTerms"))?,
@@ -86,10 +80,11 @@ impl Settings {
             images: image_selector(spec)?,
             identity: identity(spec)?,
             tags,
-            sizing: sizing(&kubelet, disks, spec.instance_store_policy.is_some())?,
-            kubelet: kubelet_configuration(&kubelet),
-            user_parts: mime::split(user_text).map_err(|problem| invalid("userData", problem))?,
-            block_devices: block_devices(disks)?,
+            sizing: Sizing::read(spec)?,
+            notes,
+            kubelet: spec.kubelet.as_ref().map(kubelet_configuration).unwrap_or_default(),
+            user_text,
+            block_devices: block_devices(spec)?,
             metadata: MetadataOptions {
                 endpoint_enabled: options.http_endpoint == "enabled",
                 ipv6_enabled: options.http_protocol_ipv6 == "enabled",
@@ -104,15 +99,12 @@ impl Settings {
 
     /// The checks that depend on the cluster. A pool's labels and taints may still make the user data too large.
     pub fn check_for(&self, cluster: &ClusterFacts) -> Result<(), Invalid> {
-        if cluster.is_ipv6() {
-            return Err(unsupported("an IPv6 cluster (kubernetesNetworkConfig.ipFamily)"));
-        }
-        user_data::user_data(self, cluster, &Claim::default(), CapacityType::OnDemand, 110).map(drop)
+        user_data(self, cluster, &Claim::default(), CapacityType::OnDemand, 110).map(drop)
     }
 }
 
 /// Templated manifests leave empty strings where they mean nothing.
-fn given(text: &Option<String>) -> Option<String> {
+pub(crate) fn given(text: &Option<String>) -> Option<String> {
     text.clone().filter(|text| !text.is_empty())
 }
 
@@ -120,7 +112,7 @@ fn empty_term(field: &str) -> Invalid {
     invalid(field, "has a term with nothing to select by")
 }
 
-fn narrow(field: &str, number: i64) -> Result<i32, Invalid> {
+pub(crate) fn narrow(field: &str, number: i64) -> Result<i32, Invalid> {
     number.try_into().map_err(|_| invalid(field, format_args!("is out of range: {number}")))
 }
 
@@ -129,23 +121,26 @@ fn refuse_unsupported(spec: &EC2NodeClassSpec, unknown_field: Option<&str>) -> R
         return Err(unsupported(field));
     }
     if let Some(alias) = spec.ami_selector_terms.iter().find_map(|term| term.alias.as_ref())
-        && spec.alias().is_none_or(|(family, _)| family != AmiFamily::AL2023)
+        && spec.alias().is_none()
     {
-        return Err(unsupported(&format!("spec.amiSelectorTerms alias {alias} (an amiFamily other than AL2023)")));
+        return Err(unsupported(&format!("spec.amiSelectorTerms alias {alias}")));
     }
-    if spec.family() != AmiFamily::AL2023 {
-        return Err(unsupported(&format!("spec.amiFamily {}", spec.family().name())));
+    match &spec.instance_store_policy {
+        Some(policy) if policy != "RAID0" => Err(unsupported(&format!("spec.instanceStorePolicy {policy}"))),
+        _ => Ok(()),
     }
+}
+
+/// Karpenter accepts these fields for families that have no use for them.
+fn notes_on_family(spec: &EC2NodeClassSpec) -> Vec<String> {
+    let family = spec.family();
+    let pods_per_core = spec.kubelet.as_ref().and_then(|kubelet| kubelet.pods_per_core).unwrap_or_default();
     let fields = [
-        ("capacityReservationSelectorTerms", spec.capacity_reservation_selector_terms.iter().flatten().count() > 0),
-        ("placementGroupSelector", spec.placement_group_selector.is_some()),
-        ("networkInterfaces", spec.network_interfaces.iter().flatten().count() > 0),
-        ("connectionTracking", spec.connection_tracking.is_some()),
-        ("cpuOptions", spec.cpu_options.is_some()),
-        ("ipPrefixCount", spec.ip_prefix_count.is_some()),
-        ("instanceStorePolicy", spec.instance_store_policy.as_ref().is_some_and(|policy| policy != "RAID0")),
+        ("kubelet.podsPerCore", family == AmiFamily::Bottlerocket && pods_per_core > 0),
+        ("instanceStorePolicy", is_windows(family) && spec.instance_store_policy.is_some()),
     ];
-    fields.iter().find(|(_, is_set)| *is_set).map_or(Ok(()), |(name, _)| Err(unsupported(&format!("spec.{name}"))))
+    let unused = fields.into_iter().filter(|(_, is_unused)| *is_unused);
+    unused.map(|(field, _)| format!("spec.{field} has no effect on {}", family.name())).collect()
 }
 
 fn identity(spec: &EC2NodeClassSpec) -> Result<Identity, Invalid> {
@@ -158,8 +153,8 @@ fn identity(spec: &EC2NodeClassSpec) -> Result<Identity, Invalid> {
 }
 
 fn image_selector(spec: &EC2NodeClassSpec) -> Result<ImageSelector, Invalid> {
-    let release = spec.alias().map(|(_, release)| release.to_owned());
-    let mut selector = ImageSelector { release, ..ImageSelector::default() };
+    let (family, release) = spec.alias().map(|(family, release)| (family, release.to_owned())).unzip();
+    let mut selector = ImageSelector { family, release, ..ImageSelector::default() };
     let mut ids = Vec::new();
     for AmiSelectorTerm { alias, tags, id, name, owner, ssm_parameter } in &spec.ami_selector_terms {
         if let Some(id) = given(id) {
@@ -187,123 +182,46 @@ fn image_selector(spec: &EC2NodeClassSpec) -> Result<ImageSelector, Invalid> {
     Ok(selector)
 }
 
-fn quantity(field: &str, text: &str) -> Result<Quantity, Invalid> {
+pub(crate) fn quantity(field: &str, text: &str) -> Result<Quantity, Invalid> {
     let amount = text.parse::<Quantity>().ok().filter(|amount| amount.millis() >= 0);
     amount.ok_or_else(|| invalid(field, format_args!("is {text:?}, which is not a quantity such as 500m or 20Gi")))
 }
 
-fn volume_bytes(disk: &BlockDeviceMapping) -> Result<Option<i64>, Invalid> {
-    let size = disk.ebs.as_ref().and_then(|ebs| ebs.volume_size.as_ref());
-    size.map(|text| quantity("blockDeviceMappings.ebs.volumeSize", text).map(Quantity::units)).transpose()
-}
-
-fn block_devices(disks: &[BlockDeviceMapping]) -> Result<Vec<BlockDevice>, Invalid> {
-    if disks.is_empty() {
-        return Ok(vec![BlockDevice {
-            device_name: Some(ROOT_DEVICE.into()),
-            encrypted: Some(true),
-            size_gib: Some(20),
-            volume_type: Some("gp3".into()),
-            ..BlockDevice::default()
-        }]);
-    }
-    let number = |name: &str, value: Option<i64>| {
-        value.map(|value| narrow(&format!("blockDeviceMappings.ebs.{name}"), value)).transpose()
-    };
-    let convert = |disk: &BlockDeviceMapping| {
-        let ebs = disk.ebs.clone().unwrap_or_default();
-        Ok(BlockDevice {
-            device_name: disk.device_name.clone(),
-            delete_on_termination: ebs.delete_on_termination,
-            encrypted: ebs.encrypted,
-            iops: number("iops", ebs.iops)?,
-            kms_key_id: given(&ebs.kms_key_id),
-            snapshot_id: given(&ebs.snapshot_id),
-            throughput: number("throughput", ebs.throughput)?,
-            initialization_rate: ebs.volume_initialization_rate,
-            size_gib: number("volumeSize", volume_bytes(disk)?.map(|bytes| bytes.saturating_add(GIB - 1) / GIB))?,
-            volume_type: ebs.volume_type,
-        })
-    };
-    disks.iter().map(convert).collect()
-}
-
 /// The fields are named as the kubelet names them.
 fn kubelet_configuration(kubelet: &ec2::Kubelet) -> Map<String, Value> {
-    let Ok(Value::Object(fields)) = serde_json::to_value(kubelet) else { return Map::new() };
+    let mut configuration = serde_json::to_value(kubelet).unwrap_or_default();
+    // The order of a map reaches the template's name, which must not vary with serde_json's features.
+    configuration.sort_all_objects();
+    let Value::Object(mut fields) = configuration else { return Map::new() };
+    fields.retain(|_, value| ![Value::Null, json!([]), json!({})].contains(value));
     fields
-        .into_iter()
-        .filter(|(_, value)| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()))
-        .collect()
-}
-
-fn sizing(kubelet: &ec2::Kubelet, disks: &[BlockDeviceMapping], raid0: bool) -> Result<Sizing, Invalid> {
-    let reserved = |field: &str, amounts: &Option<BTreeMap<String, String>>| {
-        let counted = [keys::CPU, keys::MEMORY, keys::EPHEMERAL_STORAGE];
-        let read = |(name, text): (&String, &String)| {
-            Ok((name.clone(), Resources::amount_of(name, quantity(&format!("kubelet.{field}.{name}"), text)?)))
-        };
-        amounts
-            .iter()
-            .flatten()
-            .filter(|(name, _)| counted.contains(&name.as_str()))
-            .map(read)
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let threshold = |signal: &str| {
-        let field = format!("kubelet.evictionHard.{signal}");
-        let read = |text: &String| match text.strip_suffix('%').map(str::parse::<f64>) {
-            None => quantity(&field, text).map(|amount| Threshold::Bytes(amount.units())),
-            Some(Ok(percent @ 0.0..=100.0)) => Ok(Threshold::Percent(percent)),
-            Some(_) => Err(invalid(&field, format_args!("is {text:?}, which is not a percentage"))),
-        };
-        kubelet.eviction_hard.as_ref().and_then(|signals| signals.get(signal)).map(read).transpose()
-    };
-    let root = disks.iter().find(|disk| disk.root_volume);
-    let root = root.or_else(|| disks.iter().find(|disk| disk.device_name.as_deref() == Some(ROOT_DEVICE)));
-    let system_reserved = reserved("systemReserved", &kubelet.system_reserved)?;
-    let default = Sizing::default();
-    Ok(Sizing {
-        max_pods: kubelet.max_pods.map(i64::from),
-        pods_per_core: kubelet.pods_per_core.map(i64::from),
-        kube_reserved: reserved("kubeReserved", &kubelet.kube_reserved)?,
-        system_reserved: system_reserved.iter().map(|(name, amount)| (name.as_str(), *amount)).collect(),
-        memory_eviction: threshold("memory.available")?.unwrap_or(default.memory_eviction),
-        storage_eviction: threshold("nodefs.available")?.unwrap_or(default.storage_eviction),
-        root_volume_bytes: root.map(volume_bytes).transpose()?.flatten().unwrap_or(default.root_volume_bytes),
-        boot_volumes: 1 + disks.iter().filter(|disk| disk.device_name.as_deref() != Some(ROOT_DEVICE)).count() as i64,
-        raid0,
-    })
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::fixtures::{claim, cluster, read, resolved, settings};
+    use crate::fixtures::{claim, of_family, read, resolved, settings};
 
     #[test]
     fn a_field_that_is_not_honoured_is_refused_by_name() {
-        let interface = json!({"networkCardIndex": 0, "deviceIndex": 0, "interfaceType": "interface"});
         for (field, spec) in [
-            ("amiFamily Custom", json!({"amiFamily": "Custom"})),
-            ("alias bottlerocket@latest", json!({"amiSelectorTerms": [{"alias": "bottlerocket@latest"}]})),
-            ("amiFamily AL2 ", json!({"amiFamily": "AL2", "amiSelectorTerms": [{"id": "ami-1"}]})),
-            ("capacityReservationSelectorTerms", json!({"capacityReservationSelectorTerms": [{"id": "cr-1"}]})),
-            ("placementGroupSelector", json!({"placementGroupSelector": {"name": "a"}})),
-            ("networkInterfaces", json!({"networkInterfaces": [interface]})),
-            ("connectionTracking", json!({"connectionTracking": {"udpTimeout": 30}})),
-            ("cpuOptions", json!({"cpuOptions": {"nestedVirtualization": "enabled"}})),
-            ("ipPrefixCount", json!({"ipPrefixCount": 1})),
+            ("alias ubuntu@latest", json!({"amiSelectorTerms": [{"alias": "ubuntu@latest"}]})),
+            ("instanceStorePolicy RAID10", json!({"instanceStorePolicy": "RAID10"})),
             ("spec.kubelet.newKnob", json!({"kubelet": {"newKnob": 1}})),
         ] {
             let Invalid { reason, message } = read(spec).unwrap_err();
             assert!(reason == "UnsupportedField" && message.contains(field), "{field}: {message}");
         }
-        let ipv6 = ClusterFacts { service_cidr: "fd00::/108".into(), ..cluster() };
-        assert!(settings(json!({})).check_for(&ipv6).unwrap_err().message.contains("IPv6"));
-        assert_eq!(settings(json!({})).check_for(&cluster()), Ok(()));
+    }
+
+    #[test]
+    fn a_field_that_its_family_has_no_use_for_is_noted() {
+        let notes = |family| {
+            settings(of_family(family, json!({"kubelet": {"podsPerCore": 2}, "instanceStorePolicy": "RAID0"}))).notes
+        };
+        assert_eq!(notes("Bottlerocket"), ["spec.kubelet.podsPerCore has no effect on Bottlerocket"]);
+        assert_eq!(notes("Windows2025"), ["spec.instanceStorePolicy has no effect on Windows2025"]);
+        assert!(["AL2", "AL2023", "Custom"].into_iter().all(|family| notes(family).is_empty()));
     }
 
     #[test]

@@ -1,9 +1,11 @@
 //! What EC2 says of an instance type.
 
+use serde::{Deserialize, Serialize};
 use tenon_model::Symbol;
 
 /// One record of DescribeInstanceTypes. Text is spelt as EC2 spells it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct InstanceShape {
     pub name: Symbol,
     /// `x86_64` or `arm64`.
@@ -42,7 +44,8 @@ pub struct InstanceShape {
     pub inference_accelerators: Vec<Device>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Device {
     pub name: Symbol,
     pub manufacturer: Symbol,

@@ -1,8 +1,15 @@
 //! What a kubelet will report as its capacity, and how much of that pods may use.
 
+use std::collections::BTreeMap;
+
+use tenon_api::ec2::{AmiFamily, EC2NodeClassSpec};
 use tenon_model::{Resources, keys};
 
+use crate::family::is_windows;
+use crate::hardware::{Hardware, runs_on};
+use crate::settings::{Invalid, invalid, quantity};
 use crate::wire::InstanceShape;
+use crate::{catalogue, disks};
 
 pub(crate) const MIB: i64 = 1 << 20;
 pub(crate) const GIB: i64 = 1 << 30;
@@ -10,6 +17,9 @@ pub(crate) const GIB: i64 = 1 << 30;
 /// What the EBS CSI driver allows any Xen instance, and a Nitro one that it knows nothing of.
 const XEN_ATTACHMENTS: i64 = 39;
 const NITRO_ATTACHMENTS: i64 = 27;
+
+/// The kubelet's own default. Windows pods get their addresses in another way.
+const WINDOWS_PODS: i64 = 110;
 
 /// The controller's settings that bear on the size of every node.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +31,7 @@ pub struct Overheads {
 
 /// A hard eviction threshold.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Threshold {
+enum Threshold {
     Bytes(i64),
     Percent(f64),
 }
@@ -32,50 +42,50 @@ impl Threshold {
             Self::Bytes(bytes) => bytes,
             // This is how a kubelet is told to ignore a signal.
             Self::Percent(100.0) => 0,
-            Self::Percent(percent) => (capacity as f64 * percent / 100.0).ceil() as i64,
+            Self::Percent(percent) => (capacity as f64 / 100.0 * percent).ceil() as i64,
         }
     }
 }
 
-/// The part of a node class that bears on the size of its nodes.
+/// The part of a node class that bears on which instance types it can use, and on their size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sizing {
-    pub(crate) max_pods: Option<i64>,
-    pub(crate) pods_per_core: Option<i64>,
+    pub(crate) family: AmiFamily,
+    hardware: Hardware,
+    max_pods: Option<i64>,
+    pods_per_core: Option<i64>,
     /// Each replaces the default for its resource, so a zero counts.
-    pub(crate) kube_reserved: Vec<(String, i64)>,
-    pub(crate) system_reserved: Resources,
-    pub(crate) memory_eviction: Threshold,
-    pub(crate) storage_eviction: Threshold,
-    pub(crate) root_volume_bytes: i64,
+    kube_reserved: Vec<(String, i64)>,
+    system_reserved: Resources,
+    memory_eviction: Threshold,
+    storage_eviction: Threshold,
+    pub(crate) pod_volume_bytes: i64,
     /// The EBS volumes that an instance is launched with.
     pub(crate) boot_volumes: i64,
-    /// The instance's own NVMe disks, where it has any, hold the pods' data. AL2023 mounts no other kind.
+    /// The instance's own disks, where it has any, hold the pods' data.
     pub(crate) raid0: bool,
 }
 
 impl Default for Sizing {
     fn default() -> Self {
         Self {
+            family: AmiFamily::AL2023,
+            hardware: Hardware::default(),
             max_pods: None,
             pods_per_core: None,
             kube_reserved: Vec::new(),
             system_reserved: Resources::default(),
             memory_eviction: Threshold::Bytes(100 * MIB),
             storage_eviction: Threshold::Percent(10.0),
-            root_volume_bytes: 20 * GIB,
+            pod_volume_bytes: 20 * GIB,
             boot_volumes: 1,
             raid0: false,
         }
     }
 }
 
-/// Each interface keeps one address for itself, and two system pods use the host's network.
-fn pods_with_addresses(shape: &InstanceShape, reserved_enis: u32) -> i64 {
-    match shape.network_interfaces.saturating_sub(reserved_enis.into()) {
-        ..=0 => 0,
-        usable => usable.saturating_mul(shape.ipv4_addresses_per_interface.max(1) - 1).saturating_add(2),
-    }
+fn secondary_addresses(shape: &InstanceShape) -> i64 {
+    shape.ipv4_addresses_per_interface.max(1) - 1
 }
 
 fn reserved_millicores(vcpus: i64) -> i64 {
@@ -84,13 +94,69 @@ fn reserved_millicores(vcpus: i64) -> i64 {
 }
 
 impl Sizing {
+    pub(crate) fn read(spec: &EC2NodeClassSpec) -> Result<Self, Invalid> {
+        let (family, kubelet) = (spec.family(), spec.kubelet.clone().unwrap_or_default());
+        let reserved = |field: &str, amounts: &Option<BTreeMap<String, String>>| {
+            let counted = [keys::CPU, keys::MEMORY, keys::EPHEMERAL_STORAGE];
+            let read = |(name, text): (&String, &String)| {
+                Ok((name.clone(), Resources::amount_of(name, quantity(&format!("kubelet.{field}.{name}"), text)?)))
+            };
+            amounts
+                .iter()
+                .flatten()
+                .filter(|(name, _)| counted.contains(&name.as_str()))
+                .map(read)
+                .collect::<Result<Vec<_>, _>>()
+        };
+        let threshold = |signal: &str| {
+            let field = format!("kubelet.evictionHard.{signal}");
+            let read = |text: &String| match text.strip_suffix('%').map(str::parse::<f64>) {
+                None => quantity(&field, text).map(|amount| Threshold::Bytes(amount.units())),
+                Some(Ok(percent @ 0.0..=100.0)) => Ok(Threshold::Percent(percent)),
+                Some(_) => Err(invalid(&field, format_args!("is {text:?}, which is not a percentage"))),
+            };
+            kubelet.eviction_hard.as_ref().and_then(|signals| signals.get(signal)).map(read).transpose()
+        };
+        let system_reserved = reserved("systemReserved", &kubelet.system_reserved)?;
+        let default = Self::default();
+        Ok(Self {
+            family,
+            hardware: Hardware::read(spec),
+            max_pods: kubelet.max_pods.map(i64::from),
+            pods_per_core: kubelet.pods_per_core.map(i64::from).filter(|_| family != AmiFamily::Bottlerocket),
+            kube_reserved: reserved("kubeReserved", &kubelet.kube_reserved)?,
+            system_reserved: system_reserved.iter().map(|(name, amount)| (name.as_str(), *amount)).collect(),
+            memory_eviction: threshold("memory.available")?.unwrap_or(default.memory_eviction),
+            storage_eviction: threshold("nodefs.available")?.unwrap_or(default.storage_eviction),
+            pod_volume_bytes: disks::pod_volume_bytes(spec)?,
+            boot_volumes: disks::boot_volumes(spec),
+            raid0: spec.instance_store_policy.is_some() && !is_windows(family),
+        })
+    }
+
+    pub(crate) fn suits(&self, shape: &InstanceShape) -> bool {
+        runs_on(self.family, shape) && self.hardware.is_in(shape)
+    }
+
+    /// Each interface keeps one address for itself, and two system pods use the host's network.
+    fn pods_with_addresses(&self, shape: &InstanceShape, reserved_enis: u32) -> i64 {
+        match self.hardware.interfaces_for_pods(shape).saturating_sub(reserved_enis.into()) {
+            ..=0 => 0,
+            usable => usable.saturating_mul(secondary_addresses(shape)).saturating_add(2),
+        }
+    }
+
     pub(crate) fn capacity(&self, shape: &InstanceShape, overheads: Overheads) -> Resources {
         // Graviton sets 64 MiB aside for its contiguous memory allocator.
         let mib = shape.memory_mib.saturating_sub(if shape.architecture == "arm64" { 64 } else { 0 });
         let mib = mib.saturating_sub((mib as f64 * overheads.vm_memory).ceil() as i64).max(0);
-        let pods = self.max_pods.unwrap_or_else(|| pods_with_addresses(shape, overheads.reserved_enis));
+        let is_windows = is_windows(self.family);
+        let pods = self.max_pods.or(is_windows.then_some(WINDOWS_PODS));
+        let pods = pods.unwrap_or_else(|| self.pods_with_addresses(shape, overheads.reserved_enis));
         let by_cores = self.pods_per_core.filter(|pods| *pods > 0).map(|pods| pods.saturating_mul(shape.vcpus));
-        let local_gb = shape.instance_store_gb.filter(|_| self.raid0 && shape.instance_store_is_nvme);
+        // Amazon Linux and Bottlerocket mount only NVMe disks.
+        let is_mounted = shape.instance_store_is_nvme || self.family == AmiFamily::Custom;
+        let local_gb = shape.instance_store_gb.filter(|_| self.raid0 && is_mounted);
         let gpus = |maker: &str| {
             let made = shape.gpus.iter().filter(|gpu| gpu.manufacturer.eq_ignore_ascii_case(maker));
             made.map(|gpu| gpu.count).fold(0, i64::saturating_add)
@@ -100,7 +166,7 @@ impl Sizing {
             (keys::CPU, shape.vcpus.saturating_mul(1000)),
             (keys::MEMORY, mib.saturating_mul(MIB)),
             (keys::PODS, pods.min(by_cores.unwrap_or(pods))),
-            (keys::EPHEMERAL_STORAGE, local_gb.map_or(self.root_volume_bytes, |gb| gb.saturating_mul(1_000_000_000))),
+            (keys::EPHEMERAL_STORAGE, local_gb.map_or(self.pod_volume_bytes, |gb| gb.saturating_mul(1_000_000_000))),
             ("nvidia.com/gpu", gpus("nvidia")),
             ("amd.com/gpu", gpus("amd")),
             ("habana.ai/gaudi", gpus("habana")),
@@ -109,12 +175,19 @@ impl Sizing {
                 "aws.amazon.com/neuroncore",
                 neuron.map(|device| device.count.saturating_mul(device.cores)).fold(0, i64::saturating_add),
             ),
+            ("vpc.amazonaws.com/efa", self.hardware.efa_interfaces(shape)),
+            ("vpc.amazonaws.com/pod-eni", catalogue::branch_interfaces(&shape.name)),
+            ("vpc.amazonaws.com/PrivateIPv4Address", if is_windows { secondary_addresses(shape) } else { 0 }),
         ])
     }
 
     pub(crate) fn allocatable(&self, shape: &InstanceShape, capacity: &Resources) -> Resources {
-        // nodeadm reserves memory for the pods that the network could hold, whatever the limit on pods is.
-        let memory_mib = pods_with_addresses(shape, 0).saturating_mul(11).saturating_add(255);
+        let reserved_for = match self.family {
+            // Amazon Linux reserves memory for the pods that the network could hold, whatever the limit on pods is.
+            AmiFamily::AL2 | AmiFamily::AL2023 | AmiFamily::Custom => self.pods_with_addresses(shape, 0),
+            _ => capacity.pods,
+        };
+        let memory_mib = reserved_for.saturating_mul(11).saturating_add(255);
         let defaults = [
             (keys::CPU, reserved_millicores(shape.vcpus)),
             (keys::MEMORY, memory_mib.saturating_mul(MIB)),
@@ -149,7 +222,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::fixtures::{OVERHEADS, settings, shape};
+    use crate::fixtures::{OVERHEADS, of_family, settings, shape};
+    use crate::wire::Device;
 
     /// Pods, millicores, MiB of capacity, MiB allocatable, and bytes of storage allocatable.
     fn figures(name: &str, spec: Value) -> (i64, i64, i64, i64, i64) {
@@ -200,12 +274,27 @@ mod tests {
     }
 
     #[test]
-    fn the_root_volume_outranks_the_default_device() {
-        let disks = json!([
-            {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "50Gi"}},
-            {"deviceName": "/dev/xvdb", "ebs": {"volumeSize": "100Gi"}, "rootVolume": true},
-        ]);
-        assert_eq!(figures("m5.large", json!({"blockDeviceMappings": disks})).4, 89 * GIB);
+    fn each_family_counts_pods_and_reserves_memory_in_its_own_way() {
+        let of = |family, kubelet: Value| {
+            let (pods, _, capacity, left, _) = figures("c6g.xlarge", of_family(family, json!({"kubelet": kubelet})));
+            (pods, (capacity - left - 100 - 255) / 11)
+        };
+        let families = ["AL2023", "AL2", "Custom", "Bottlerocket", "Windows2022"];
+        let all = |kubelet: Value| families.map(|family| of(family, kubelet.clone()));
+        assert_eq!(all(json!({})), [(58, 58), (58, 58), (58, 58), (58, 58), (110, 110)]);
+        assert_eq!(all(json!({"maxPods": 200})), [(200, 58), (200, 58), (200, 58), (200, 200), (200, 200)]);
+        assert_eq!(all(json!({"podsPerCore": 2})), [(8, 58), (8, 58), (8, 58), (58, 58), (8, 8)]);
+    }
+
+    #[test]
+    fn raid0_counts_the_disks_that_the_family_mounts() {
+        let gigabytes = |name, family| {
+            let sizing = settings(of_family(family, json!({"instanceStorePolicy": "RAID0"}))).sizing;
+            sizing.capacity(&shape(name), OVERHEADS).ephemeral_storage / 1_000_000_000
+        };
+        let families = ["AL2", "Bottlerocket", "Windows2022", "Custom"];
+        assert_eq!(families.map(|family| gigabytes("m5d.large", family)), [75, 75, 53, 75]);
+        assert_eq!(families.map(|family| gigabytes("d2.xlarge", family) > 6000), [false, false, false, true]);
     }
 
     #[test]
@@ -239,12 +328,25 @@ mod tests {
     }
 
     #[test]
-    fn devices_are_resources() {
-        let devices = |name| {
-            let capacity = Sizing::default().capacity(&shape(name), OVERHEADS);
-            capacity.extended().map(|(name, count)| format!("{name}={count}")).collect::<Vec<_>>()
+    fn devices_and_addresses_are_resources() {
+        let extended = |family, shape: &InstanceShape| {
+            let capacity = settings(of_family(family, json!({}))).sizing.capacity(shape, OVERHEADS);
+            let short = |name: &str| name.trim_start_matches("vpc.amazonaws.com/").to_owned();
+            capacity.extended().map(|(name, count)| format!("{}={count}", short(name))).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!(devices("g5.12xlarge"), ["nvidia.com/gpu=4"]);
-        assert_eq!(devices("inf2.xlarge"), ["aws.amazon.com/neuron=1", "aws.amazon.com/neuroncore=2"]);
+        for (family, name, expected) in [
+            ("AL2023", "t3.medium", ""),
+            ("AL2023", "m5.large", "pod-eni=9"),
+            ("Windows2019", "m5.large", "PrivateIPv4Address=9 pod-eni=9"),
+            ("AL2023", "g5.xlarge", "nvidia.com/gpu=1 pod-eni=4"),
+            ("AL2023", "p5.48xlarge", "nvidia.com/gpu=8 efa=32 pod-eni=120"),
+            ("AL2023", "inf2.xlarge", "aws.amazon.com/neuron=1 aws.amazon.com/neuroncore=2 pod-eni=18"),
+        ] {
+            assert_eq!(extended(family, &shape(name)), expected, "{name}");
+        }
+        for (maker, expected) in [("AMD", "amd.com/gpu=2"), ("Habana", "habana.ai/gaudi=2")] {
+            let gpus = vec![Device { manufacturer: maker.into(), count: 2, ..Device::default() }];
+            assert_eq!(extended("AL2", &InstanceShape { gpus, ..shape("t3.medium") }), expected);
+        }
     }
 }

@@ -1,54 +1,19 @@
-//! What nodeadm and the kubelet make of an instance's user data. None of it comes from the code that predicts it.
+//! The Node that a kubelet creates from its setup. None of it comes from the code that predicts it.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tenon_ec2::catalogue::{REGION, ZONES};
+use tenon_ec2::catalogue::{REGION, ZONES, branch_interfaces};
 use tenon_ec2::wire::{InstanceShape, LaunchTemplate, provider_id};
 use tenon_model::{Labels, Quantity, Resources, keys};
 
 use super::recovery;
+use super::setup::{CannotJoin, Setup, System};
 use crate::KUBERNETES_VERSION;
 use crate::cloud::Instance;
-use crate::json::{entries, items, merged, text};
+use crate::json::{entries, items, text};
 
 const MIB: i64 = 1 << 20;
 const GIB: i64 = 1 << 30;
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum CannotJoin {
-    #[error("its user data is not MIME: {0}")]
-    Envelope(#[from] mailparse::MailParseError),
-    #[error("a NodeConfig in its user data is not YAML: {0}")]
-    NodeConfig(String),
-    #[error("its user data has a wrong or missing spec.cluster.{0}")]
-    Cluster(&'static str),
-    #[error("it has no security group")]
-    NoSecurityGroup,
-    #[error("a kubelet may not give itself the label {0}")]
-    Label(String),
-}
-
-/// The `spec` of all the NodeConfig parts together. Later settings win, and flags add up.
-fn node_config(user_data: &str) -> Result<Value, CannotJoin> {
-    let (mut spec, mut flags) = (json!({}), Vec::new());
-    let mail = mailparse::parse_mail(user_data.as_bytes())?;
-    for part in mail.parts().filter(|part| part.ctype.mimetype == "application/node.eks.aws") {
-        let documents: Vec<Value> = serde_saphyr::from_slice_multiple(&part.get_body_raw()?)
-            .map_err(|error| CannotJoin::NodeConfig(error.to_string()))?;
-        for document in documents.iter().filter(|document| document["spec"].is_object()) {
-            flags.extend_from_slice(items(&document["spec"]["kubelet"]["flags"]));
-            spec = merged(spec, &document["spec"]);
-        }
-    }
-    Ok(merged(spec, &json!({"kubelet": {"flags": flags}})))
-}
-
-/// The comma-separated values of a flag that may be repeated.
-fn flag_values<'a>(spec: &'a Value, flag: &'a str) -> impl Iterator<Item = &'a str> {
-    let words = items(&spec["kubelet"]["flags"]).iter().flat_map(|line| text(line).split_whitespace());
-    let lists = words.filter_map(move |word| word.strip_prefix(flag)?.strip_prefix('='));
-    lists.flat_map(|list| list.trim_matches(['"', '\'']).split(',')).filter(|value| !value.is_empty())
-}
 
 fn may_self_label(key: &str) -> bool {
     let domain = format!(".{}", key.split_once('/').map_or("", |(domain, _)| domain));
@@ -67,44 +32,36 @@ pub(super) fn node(
     instance: &Instance,
     shape: &InstanceShape,
     template: &LaunchTemplate,
-    cluster_name: &str,
+    setup: &Setup,
     now: Timestamp,
 ) -> Result<Value, CannotJoin> {
-    let spec = node_config(&template.user_data)?;
-    let is_wrong = |field: &&str| match text(&spec["cluster"][*field]) {
-        given if *field == "name" => given != cluster_name,
-        given => given.is_empty(),
-    };
-    if let Some(field) = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"].into_iter().find(is_wrong) {
-        return Err(CannotJoin::Cluster(field));
-    }
     if template.security_group_ids.is_empty() {
         return Err(CannotJoin::NoSecurityGroup);
     }
-    let own: Labels =
-        flag_values(&spec, "--node-labels").map(|pair| pair.split_once('=').unwrap_or((pair, ""))).collect();
+    let own: Labels = setup.labels.iter().cloned().collect();
     if let Some((key, _)) = own.iter().find(|(key, _)| !may_self_label(key)) {
         return Err(CannotJoin::Label(key.to_string()));
     }
     let architecture = if shape.architecture == "arm64" { "arm64" } else { "amd64" };
+    let os = if setup.system == System::Windows { "windows" } else { "linux" };
     let zone_id = ZONES.iter().find(|(zone, _)| instance.zone == *zone).map_or("", |(_, id)| id);
     let discovered = Labels::from_iter([
         (keys::HOSTNAME, instance.node_name.as_str()),
-        (keys::OS, "linux"),
+        (keys::OS, os),
         (keys::ARCH, architecture),
         (keys::INSTANCE_TYPE, &instance.instance_type),
         (keys::REGION, REGION),
         (keys::ZONE, &instance.zone),
         (keys::ZONE_ID, zone_id),
-        ("beta.kubernetes.io/os", "linux"),
+        ("beta.kubernetes.io/os", os),
         ("beta.kubernetes.io/arch", architecture),
         ("beta.kubernetes.io/instance-type", &instance.instance_type),
         ("failure-domain.beta.kubernetes.io/region", REGION),
         ("failure-domain.beta.kubernetes.io/zone", &instance.zone),
         ("topology.ebs.csi.aws.com/zone", &instance.zone),
     ]);
-    let config = &spec["kubelet"]["config"];
-    let capacity = capacity(shape, template, &spec);
+    let taints = items(&setup.config["registerWithTaints"]);
+    let capacity = capacity(shape, template, setup);
     Ok(json!({
         "apiVersion": "v1",
         "kind": "Node",
@@ -113,15 +70,15 @@ pub(super) fn node(
             "labels": own.merged(&discovered),
             "annotations": {recovery::ANNOTATION: recovery::record(instance)},
         },
-        "spec": {"providerID": provider_id(&instance.zone, &instance.id), "taints": items(&config["registerWithTaints"])},
+        "spec": {"providerID": provider_id(&instance.zone, &instance.id), "taints": taints},
         "status": {
             "capacity": capacity,
-            "allocatable": allocatable(shape, &capacity, config),
+            "allocatable": allocatable(shape, &capacity, setup),
             "conditions": ready_condition("True", now, now),
             "nodeInfo": {
                 "kubeletVersion": format!("v{KUBERNETES_VERSION}.0"),
                 "architecture": architecture,
-                "operatingSystem": "linux",
+                "operatingSystem": os,
             },
         },
     }))
@@ -132,13 +89,12 @@ fn addressable_pods(shape: &InstanceShape) -> i64 {
     shape.network_interfaces * (shape.ipv4_addresses_per_interface - 1) + 2
 }
 
-fn capacity(shape: &InstanceShape, template: &LaunchTemplate, spec: &Value) -> Resources {
-    let config = &spec["kubelet"]["config"];
+fn capacity(shape: &InstanceShape, template: &LaunchTemplate, setup: &Setup) -> Resources {
+    let config = &setup.config;
     let per_core = config["podsPerCore"].as_i64().filter(|pods| *pods > 0);
     let most_pods = config["maxPods"].as_i64().unwrap_or(addressable_pods(shape));
     let volume = template.block_devices.iter().filter_map(|device| device.size_gib).max().unwrap_or(20);
-    let is_raid = spec["instance"]["localStorage"]["strategy"] == "RAID0";
-    let local_disks = shape.instance_store_gb.filter(|_| is_raid && shape.instance_store_is_nvme);
+    let local_disks = shape.instance_store_gb.filter(|_| setup.raid0 && shape.instance_store_is_nvme);
     let mut capacity = Resources::from_iter([
         (keys::CPU, shape.vcpus * 1000),
         // The kernel and the hypervisor keep the rest.
@@ -147,6 +103,10 @@ fn capacity(shape: &InstanceShape, template: &LaunchTemplate, spec: &Value) -> R
         (keys::EPHEMERAL_STORAGE, local_disks.map_or(i64::from(volume) * GIB, |gb| gb * 1_000_000_000)),
     ]);
     let mut add = |name, count| capacity.set(name, capacity.get(name) + count);
+    add("vpc.amazonaws.com/pod-eni", branch_interfaces(&shape.name));
+    if setup.system == System::Windows {
+        add("vpc.amazonaws.com/PrivateIPv4Address", shape.ipv4_addresses_per_interface - 1);
+    }
     for gpu in &shape.gpus {
         match gpu.manufacturer.as_str() {
             "NVIDIA" => add("nvidia.com/gpu", gpu.count),
@@ -162,7 +122,12 @@ fn capacity(shape: &InstanceShape, template: &LaunchTemplate, spec: &Value) -> R
     capacity
 }
 
-fn allocatable(shape: &InstanceShape, capacity: &Resources, config: &Value) -> Resources {
+fn allocatable(shape: &InstanceShape, capacity: &Resources, setup: &Setup) -> Resources {
+    let config = &setup.config;
+    let pods = match setup.system {
+        System::Nodeadm | System::BootstrapScript => addressable_pods(shape),
+        System::Bottlerocket | System::Windows => capacity.pods,
+    };
     let amount = |name: &str, given: &Value| {
         let written = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
         written.parse::<Quantity>().ok().map(|quantity| Resources::amount_of(name, quantity))
@@ -180,7 +145,7 @@ fn allocatable(shape: &InstanceShape, capacity: &Resources, config: &Value) -> R
     let mut left = capacity.clone();
     for (name, for_kubernetes, signal, for_eviction) in [
         (keys::CPU, cpu, "", 0),
-        (keys::MEMORY, (255 + 11 * addressable_pods(shape)) * MIB, "memory.available", 100 * MIB),
+        (keys::MEMORY, pods.saturating_mul(11 * MIB).saturating_add(255 * MIB), "memory.available", 100 * MIB),
         (keys::EPHEMERAL_STORAGE, GIB, "nodefs.available", capacity.ephemeral_storage / 10),
     ] {
         let kept = [

@@ -7,7 +7,8 @@ use crate::cloud::Instance;
 
 pub(super) fn csi_node(node: &Value, instance: &Instance, shape: &InstanceShape, template: &LaunchTemplate) -> Value {
     let attachments = if shape.hypervisor.as_deref() == Some("xen") { 39 } else { shape.ebs_attachments.unwrap_or(27) };
-    let beside_root = template.block_devices.iter().filter(|disk| disk.device_name.as_deref() != Some("/dev/xvda"));
+    let is_root = |name: Option<&str>| matches!(name, Some("/dev/xvda" | "/dev/sda1"));
+    let beside_root = template.block_devices.iter().filter(|disk| !is_root(disk.device_name.as_deref()));
     let count = (attachments - 1 - beside_root.count() as i64).max(1);
     let (name, uid) = (&node["metadata"]["name"], &node["metadata"]["uid"]);
     json!({

@@ -6,6 +6,7 @@ mod csi;
 mod node;
 mod pod;
 mod recovery;
+mod setup;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};

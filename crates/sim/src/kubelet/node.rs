@@ -11,11 +11,14 @@ use super::Kubelets;
 use super::bootstrap::{self, lacking, ready_condition};
 use super::client::{self, persist};
 use super::csi::csi_node;
+use super::setup::{CannotJoin, Setup};
 use crate::cloud::Instance;
 use crate::json::{items, text};
 
 /// How long a Node outlives its instance.
 const NOTICED_AFTER: Duration = Duration::from_secs(5);
+
+const NODE_CLASS: Kind = Kind::v1("karpenter.k8s.aws", "EC2NodeClass", "ec2nodeclasses");
 
 type Reply<T> = Result<T, ClusterError>;
 
@@ -38,7 +41,9 @@ impl Kubelets {
             return None;
         }
         let (shape, template) = (instance.shape()?, instance.template.as_ref()?);
-        let node = bootstrap::node(instance, shape, template, &self.account.cluster_name, self.account.time.stamp())
+        let setup = self.setup(instance, &template.user_data).await;
+        let node = setup
+            .and_then(|setup| bootstrap::node(instance, shape, template, &setup, self.account.time.stamp()))
             .inspect_err(|cause| tracing::warn!(instance = instance.id, %cause, "a simulated instance cannot join"))
             .ok()?;
         let stored = match persist(|| self.cluster.create(key, &node)).await {
@@ -52,6 +57,18 @@ impl Kubelets {
         // Without it, the node runs with no limit on its volumes.
         let _ = persist(|| self.cluster.create(&key, &drivers)).await;
         Some(())
+    }
+
+    /// A Custom class's user data is written for a real cluster and a real image, so it is trusted to join.
+    async fn setup(&self, instance: &Instance, user_data: &str) -> Result<Setup, CannotJoin> {
+        let checked = Setup::read(user_data).and_then(|setup| setup.for_cluster(&self.account.cluster_name));
+        if let (Err(_), Some(class)) = (&checked, instance.tags.get(keys::NODE_CLASS))
+            && let Ok(class) = self.read(&ObjectKey::global(NODE_CLASS, class.as_str())).await
+            && class["spec"]["amiFamily"] == "Custom"
+        {
+            return Ok(Setup::read(user_data).unwrap_or_else(|_| Setup::presumed()));
+        }
+        checked
     }
 
     async fn send_heartbeats(&self, key: &ObjectKey, instance: &Instance) {

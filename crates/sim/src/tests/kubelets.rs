@@ -30,7 +30,7 @@ fn a_node_is_what_its_user_data_and_its_shape_make_it() {
     assert_eq!(node.taints.iter().map(ToString::to_string).collect::<Vec<_>>(), ["x:NoExecute"]);
     assert_eq!(
         node.allocatable.to_string(),
-        "cpu=2920m, memory=14244Mi, pods=50, ephemeral-storage=17Gi, nvidia.com/gpu=1"
+        "cpu=2920m, memory=14244Mi, pods=50, ephemeral-storage=17Gi, nvidia.com/gpu=1, vpc.amazonaws.com/pod-eni=4"
     );
 }
 

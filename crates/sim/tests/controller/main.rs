@@ -10,6 +10,7 @@ mod dashboards;
 mod decision_log;
 mod drains;
 mod drift;
+mod families;
 mod faults;
 mod hints;
 mod interruptions;
