@@ -29,6 +29,7 @@ mod provisioner;
 mod recorder;
 mod services;
 mod shell;
+mod shifts;
 mod warm;
 mod watch;
 mod waves;

@@ -19,7 +19,7 @@ impl Services {
             snapshot.effort = Effort { extra_threads: cores - 1, deadline };
         }
         for supply in &mut snapshot.supplies {
-            supply.available = self.shortages.available(&supply.catalog, self.clock.now());
+            supply.available = self.shortages.available(&supply.pool.class.name, &supply.catalog, self.clock.now());
         }
     }
 

@@ -7,8 +7,8 @@ use tokio::sync::watch::Sender;
 
 use crate::classes::{self, Inheritance};
 use crate::ports::CloudError;
-use crate::prices;
 use crate::services::Services;
+use crate::{prices, shifts};
 
 #[derive(Default)]
 pub(crate) struct Warm {
@@ -19,5 +19,5 @@ pub(crate) struct Warm {
 
 /// For the life of the process. It only reads.
 pub(crate) async fn keep(services: &Services) {
-    futures::join!(prices::run(services), classes::prepare_for_takeover(services));
+    futures::join!(prices::run(services), classes::prepare_for_takeover(services), shifts::follow(services));
 }

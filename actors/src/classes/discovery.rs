@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use serde_json::Value;
-use tenon_ec2::wire::{Filter, SecurityGroup, Subnet};
+use tenon_ec2::wire::{Filter, Reservation, ReservationQuery, SecurityGroup, Subnet};
 use tenon_ec2::{Ami, ClusterFacts, ImageSelector, choose_images};
 use tenon_model::after;
 
@@ -23,6 +23,12 @@ const PARAMETER_LIFETIME: Duration = Duration::from_secs(5 * 60);
 #[derive(Clone)]
 pub(super) struct Subnets {
     pub roomiest_first: Vec<Subnet>,
+    pub read_at: Timestamp,
+}
+
+#[derive(Clone)]
+pub(super) struct Reservations {
+    pub by_id: Vec<Reservation>,
     pub read_at: Timestamp,
 }
 
@@ -56,6 +62,16 @@ pub(super) async fn security_groups(
     let found = try_join_all(calls.iter().map(|filters| cloud.describe_security_groups(filters))).await?;
     let by_id: BTreeMap<_, _> = found.into_iter().flatten().map(|group| (group.id.clone(), group)).collect();
     Ok(by_id.into_values().collect())
+}
+
+pub(super) async fn reservations(
+    cloud: &dyn Cloud,
+    queries: &[ReservationQuery],
+    now: Timestamp,
+) -> Result<Reservations, CloudError> {
+    let found = try_join_all(queries.iter().map(|query| cloud.describe_reservations(query))).await?;
+    let by_id: BTreeMap<_, _> = found.into_iter().flatten().map(|one| (one.id.clone(), one)).collect();
+    Ok(Reservations { by_id: by_id.into_values().collect(), read_at: now })
 }
 
 pub(super) async fn images(

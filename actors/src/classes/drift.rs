@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_ec2::Standard;
-use tenon_ec2::wire::Network;
+use tenon_ec2::wire::Instance;
 use tenon_model::{Symbol, after};
 
 use super::lookup::Schedule;
@@ -22,8 +22,8 @@ const EVIDENCE_GOOD_FOR: Duration = Duration::from_secs(5 * 60);
 /// What EC2 has said, kept from round to round. Each part is asked for only when a verdict needs it.
 #[derive(Debug, Default)]
 pub(super) struct Evidence {
-    /// By instance id.
-    pub networks: Option<BTreeMap<String, Network>>,
+    /// By id, without their tags.
+    pub instances: Option<BTreeMap<String, Instance>>,
     /// Instance types with their zones.
     pub offerings: Option<BTreeSet<(Symbol, Symbol)>>,
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
+use tenon_ec2::NamedTemplate;
 use tenon_ec2::wire::*;
 use tenon_model::{Price, Symbol};
 
@@ -146,7 +147,10 @@ impl Cloud for FakeCloud {
                 id,
                 instance_type,
                 zone,
+                zone_id: None,
                 capacity_type,
+                reservation_id: None,
+                partition: None,
                 image_id,
                 state,
                 tags,
@@ -193,6 +197,26 @@ impl Cloud for FakeCloud {
     }
 
     async fn describe_security_groups(&self, _: &[Filter]) -> Reply<Vec<SecurityGroup>> {
+        refused("Unexpected")
+    }
+
+    async fn describe_reservations(&self, _: &ReservationQuery) -> Reply<Vec<Reservation>> {
+        refused("Unexpected")
+    }
+
+    async fn describe_placement_group(&self, _: &GroupSelector) -> Reply<Option<PlacementGroup>> {
+        refused("Unexpected")
+    }
+
+    async fn zonal_shifts(&self, _: &str) -> Reply<Vec<ZonalShift>> {
+        refused("Unexpected")
+    }
+
+    async fn dry_run_fleet(&self, _: &FleetRequest) -> Reply<()> {
+        refused("Unexpected")
+    }
+
+    async fn dry_run_instance(&self, _: &NamedTemplate, _: &FleetOverride) -> Reply<()> {
         refused("Unexpected")
     }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenon_ec2::wire::SecurityGroup;
+use tenon_ec2::wire::{PlacementGroup, SecurityGroup};
 use tenon_ec2::{Ami, ClusterFacts, Settings};
 use tenon_model::Uid;
 use tracing::debug;
 
-use super::discovery::{self, Parameters, Subnets};
+use super::discovery::{self, Parameters, Reservations, Subnets};
 use super::object::{ClassObject, KIND};
 use crate::ports::CloudError;
 use crate::services::Services;
@@ -25,6 +25,8 @@ pub(super) struct Found {
     pub subnets: Subnets,
     pub security_groups: Vec<SecurityGroup>,
     pub images: Vec<Ami>,
+    pub reservations: Reservations,
+    pub placement_group: Option<PlacementGroup>,
 }
 
 #[derive(Default)]
@@ -64,10 +66,24 @@ async fn look_up_all(services: &Services) -> Result<Inheritance, CloudError> {
 
 async fn look_up(services: &Services, settings: &Arc<Settings>, cluster: &ClusterFacts) -> Result<Found, CloudError> {
     let (cloud, now, nothing_known) = (&*services.cloud, services.clock.now(), Parameters::new());
-    let (subnets, security_groups, images) = futures::try_join!(
+    let queries = if services.config.gates.reserved_capacity { &settings.launch.reservations[..] } else { &[] };
+    let group = async {
+        let Some(selector) = &settings.launch.placement_group else { return Ok(None) };
+        cloud.describe_placement_group(selector).await
+    };
+    let (subnets, security_groups, images, reservations, placement_group) = futures::try_join!(
         discovery::subnets(cloud, &settings.subnets, now),
         discovery::security_groups(cloud, &settings.security_groups),
         discovery::images(cloud, &settings.images, &cluster.version, &nothing_known, now),
+        discovery::reservations(cloud, queries, now),
+        group,
     )?;
-    Ok(Found { settings: settings.clone(), subnets, security_groups, images: images.chosen })
+    Ok(Found {
+        settings: settings.clone(),
+        subnets,
+        security_groups,
+        images: images.chosen,
+        reservations,
+        placement_group,
+    })
 }

@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::machine::{Done, Effect, Event, Job};
 use super::object::{ClassObject, KIND, class_ref};
-use super::{discovery, judging, profiles};
+use super::{discovery, dry_run, judging, profiles};
 use crate::launcher::Templates;
 use crate::ports::{CloudError, ClusterError, Json, ObjectKey, Part};
 use crate::recorder::About;
@@ -44,6 +44,16 @@ async fn run(services: &Services, templates: &Templates, class: &ClassObject, jo
         }
         Job::FindImages { settings, version, known } => {
             Done::Images(discovery::images(cloud, &settings.images, &version, &known, now).await.inspect_err(log))
+        }
+        Job::FindReservations(spec) => {
+            Done::Reservations(discovery::reservations(cloud, &spec.launch.reservations, now).await.inspect_err(log))
+        }
+        Job::FindPlacementGroup(selector) => {
+            Done::PlacementGroup(cloud.describe_placement_group(&selector).await.inspect_err(log))
+        }
+        Job::DryRun(resolved) => {
+            let log = |error: &CloudError| warn!(class = %class.meta.name, %error, "cannot try a launch");
+            Done::DryRun(dry_run::run(services, templates, class, &resolved).await.inspect_err(log))
         }
         Job::EnsureProfile { role, recorded } => {
             Done::Profile(profiles::ensure(cloud, &services.config, class, &role, recorded).await.inspect_err(log))

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::json;
-use tenon_api::CLASS_HASH_VERSION;
-use tenon_ec2::wire::{Filter, instance_id};
-use tenon_ec2::{INSTANCE_TYPE_NOT_FOUND, Standard, restamp, tags};
-use tenon_model::{Claim, Labels, keys};
+use tenon_ec2::wire::{Filter, Instance, Tags, instance_id};
+use tenon_ec2::{INSTANCE_TYPE_NOT_FOUND, Standard, tags};
+use tenon_model::{Claim, Labels};
 use tracing::{debug, warn};
 
 use super::drift::{Evidence, Findings, Inquiry};
 use super::object::{ClassObject, KIND, class_ref};
+use super::stamp::PRIVATE_VERSION;
 use crate::guard::guard;
 use crate::ledger::ClassVerdict;
 use crate::ports::{CloudError, ClusterError, ObjectKey, Part};
+use crate::recorder::About;
 use crate::services::Services;
 
 fn instance_of(claim: &Claim) -> Option<&str> {
@@ -38,7 +39,7 @@ pub(super) async fn judge(services: &Services, Inquiry { classes, mut evidence }
     let mut is_unfinished = gathered.inspect_err(|error| warn!(%error, "cannot check instances for drift")).is_err();
     for (class, standard) in &classes {
         let verdicts = claims_of(class).iter().filter_map(|claim| verdict(claim, standard, &evidence, now)).collect();
-        match deliver(services, class, &standard.hash, claims_of(class), verdicts).await {
+        match deliver(services, class, standard, claims_of(class), verdicts).await {
             Ok(is_stamped) => is_unfinished |= !is_stamped,
             Err(error) => {
                 match error {
@@ -58,17 +59,27 @@ async fn gather(
     evidence: &mut Evidence,
     now: Timestamp,
 ) -> Result<(), CloudError> {
-    let undecided = cases.iter().filter(|(claim, standard)| standard.drift_of_claim(claim).is_none());
-    let mut wanted: BTreeSet<_> = undecided.filter_map(|(claim, _)| instance_of(claim)).collect();
-    wanted.retain(|id| evidence.networks.as_ref().is_none_or(|known| !known.contains_key(*id)));
+    let mut wanted = BTreeSet::new();
+    for (claim, standard) in cases {
+        let Some(id) = instance_of(claim) else { continue };
+        let is_watched = standard.watches_labels(claim);
+        if let Some(known) = evidence.instances.as_mut().filter(|_| is_watched) {
+            known.remove(id);
+        }
+        let is_unknown = evidence.instances.as_ref().is_none_or(|known| !known.contains_key(id));
+        if is_unknown && (is_watched || standard.drift_of_claim(claim).is_none()) {
+            wanted.insert(id);
+        }
+    }
     if !wanted.is_empty() {
         // A page of a listing by tags holds five times the instances that a filter can name.
-        let filters = match evidence.networks {
+        let filters = match evidence.instances {
             None => tags::launched_from(&services.config.cluster_name, None),
             Some(_) => vec![Filter::new("instance-id", wanted)],
         };
-        let listed = services.cloud.describe_instances(&filters).await?;
-        evidence.networks.get_or_insert_default().extend(listed.into_iter().map(|one| (one.id, one.network)));
+        let listed = services.cloud.describe_instances(&filters).await?.into_iter();
+        let untagged = listed.map(|one| (one.id.clone(), Instance { tags: Tags::new(), ..one }));
+        evidence.instances.get_or_insert_default().extend(untagged);
     }
     // The market can be half a day old, and an earlier leader may have launched a type that is newer.
     if evidence.offerings.is_none() && cases.iter().any(|(claim, standard)| standard.unlisted(claim, now).is_some()) {
@@ -90,17 +101,17 @@ fn verdict(claim: &Claim, standard: &Standard, evidence: &Evidence, now: Timesta
     };
     let drift = match is_unsold.then_some(INSTANCE_TYPE_NOT_FOUND).or_else(|| standard.drift_of_claim(claim)) {
         Some(reason) => Some(reason),
-        None => standard.drift_of_network(evidence.networks.as_ref()?.get(instance_of(claim)?)?),
+        None => standard.drift_of_instance(claim, evidence.instances.as_ref()?.get(instance_of(claim)?)?),
     };
     let (name, uid) = (claim.meta.name.clone(), claim.meta.uid.clone());
-    Some(ClassVerdict { claim: name, uid, drift, restamp: restamp(claim, &standard.hash) })
+    Some(ClassVerdict { claim: name, uid, drift, restamp: standard.restamp(claim) })
 }
 
 /// Reports the verdicts, and says whether the class now carries its hash.
 async fn deliver(
     services: &Services,
     class: &ClassObject,
-    hash: &str,
+    standard: &Standard,
     claims: &[Arc<Claim>],
     verdicts: Vec<ClassVerdict>,
 ) -> Result<bool, ClusterError> {
@@ -118,16 +129,21 @@ async fn deliver(
     }
     services.ledger.report_class_drift(verdicts).await;
 
-    let annotation = |key| class.stored.metadata.annotations.as_ref()?.get(key).map(String::as_str);
-    let has_version = annotation(keys::CLASS_HASH_VERSION) == Some(CLASS_HASH_VERSION);
-    if has_version && annotation(keys::CLASS_HASH) == Some(hash) {
-        return Ok(true);
-    }
+    let Some(annotations) = class.missing_stamp(standard) else { return Ok(true) };
+    let has_version = class.hash_version() == Some(standard.hash_version);
     // Karpenter, should it come back, takes the class's version to mean that its claims have that version too.
-    if !has_version && claims.iter().any(|claim| !restamp(claim, hash).is_empty()) {
+    if !has_version && claims.iter().any(|claim| !standard.restamp(claim).is_empty()) {
         return Ok(false);
     }
-    let annotations = json!({keys::CLASS_HASH: hash, keys::CLASS_HASH_VERSION: CLASS_HASH_VERSION});
     let patch = json!({"metadata": {"resourceVersion": class.meta.version, "annotations": annotations}});
-    services.cluster.patch(&key, Part::Main, &patch).await.map(|_| true)
+    services.cluster.patch(&key, Part::Main, &patch).await?;
+    if !has_version && standard.hash_version == PRIVATE_VERSION {
+        let message = format!(
+            "Karpenter hashed this spec differently, so the class and its NodeClaims now have hashes of version \
+             {PRIVATE_VERSION}. No node is replaced for it. Check that CLUSTER_CA_BUNDLE is what Karpenter had"
+        );
+        warn!(class = %class.meta.name, "{message}");
+        services.recorder.warning(About::object(KIND, &class.meta), "HashMismatch", message);
+    }
+    Ok(true)
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_api::ec2::EC2NodeClassStatus;
-use tenon_ec2::wire::SecurityGroup;
-use tenon_ec2::{ClusterFacts, Identity, Market, Settings, Sizing};
+use tenon_ec2::wire::{GroupSelector, PlacementGroup, SecurityGroup};
+use tenon_ec2::{ClusterFacts, Identity, Market, Movement, ResolvedClass, Settings, Sizing};
 use tenon_model::{Meta, Symbol, keys};
 
-use super::discovery::{Images, Parameters, Subnets};
+use super::discovery::{Images, Parameters, Reservations, Subnets};
 use super::drift::{Findings, Inquiry, Rounds};
+use super::dry_run::Denial;
 use super::inheritance::Inheritance;
 use super::lookup::Lookup;
 use super::object::ClassObject;
@@ -26,6 +27,8 @@ use crate::watch::{Change, Seen};
 
 const CLUSTER_REFRESH: Duration = Duration::from_secs(5 * 60);
 const SECURITY_GROUP_REFRESH: Duration = Duration::from_secs(5 * 60);
+const RESERVATION_REFRESH: Duration = Duration::from_secs(60);
+const PLACEMENT_GROUP_REFRESH: Duration = Duration::from_secs(60);
 const PROFILE_REFRESH: Duration = Duration::from_secs(15 * 60);
 const CLAIMS_RECHECK: Duration = Duration::from_secs(5);
 const WRITE_RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
@@ -35,6 +38,7 @@ pub(super) enum Event {
     Market(Result<Arc<Market>, CloudError>),
     Cluster(Result<ClusterFacts, CloudError>),
     Offered,
+    Moved(Movement),
     /// A job for this class has ended.
     Done(Arc<ClassObject>, Done),
     Judged(Findings),
@@ -63,6 +67,9 @@ pub(super) enum Job {
         version: String,
         known: Parameters,
     },
+    FindReservations(Arc<Settings>),
+    FindPlacementGroup(GroupSelector),
+    DryRun(Arc<ResolvedClass>),
     EnsureProfile {
         role: String,
         recorded: Option<String>,
@@ -79,6 +86,9 @@ pub(super) enum Done {
     Subnets(Result<Subnets, CloudError>),
     SecurityGroups(Result<Vec<SecurityGroup>, CloudError>),
     Images(Result<Images, CloudError>),
+    Reservations(Result<Reservations, CloudError>),
+    PlacementGroup(Result<Option<PlacementGroup>, CloudError>),
+    DryRun(Result<Denial, CloudError>),
     Profile(Result<String, CloudError>),
     /// These two carry the class as it now is.
     Wrote(Arc<ClassObject>),
@@ -106,7 +116,12 @@ impl Resolver {
             ami_refresh: config.ami_refresh,
             is_listed: false,
             classes: BTreeMap::new(),
-            shared: Shared { cluster: Lookup::inheriting(inheritance.cluster.clone()), ..Shared::default() },
+            shared: Shared {
+                cluster: Lookup::inheriting(inheritance.cluster.clone()),
+                uses_reservations: config.gates.reserved_capacity,
+                tries_launches: config.dry_run && !config.shadow,
+                ..Shared::default()
+            },
             unoffered: BTreeMap::new(),
             is_offering: false,
             questions: Vec::new(),
@@ -186,6 +201,15 @@ impl Resolver {
             Done::Subnets(found) => class.subnets.finish(found, self.subnet_refresh, now),
             Done::SecurityGroups(found) => class.security_groups.finish(found, SECURITY_GROUP_REFRESH, now),
             Done::Images(found) => class.images.finish(found, self.ami_refresh, now),
+            Done::Reservations(found) => {
+                // The catalogue must change at the moment that one closes.
+                let closings = found.iter().flat_map(|found| &found.by_id).filter_map(|one| one.closes_at());
+                let waits = closings.filter_map(|time| Duration::try_from(time.duration_since(now)).ok());
+                let good_for = waits.filter(|wait| !wait.is_zero()).fold(RESERVATION_REFRESH, Duration::min);
+                class.reservations.finish(found, good_for, now);
+            }
+            Done::PlacementGroup(found) => class.placement_group.finish(found, PLACEMENT_GROUP_REFRESH, now),
+            Done::DryRun(denial) => class.dry_runs.finish(denial, now),
             Done::Profile(name) => class.profile.finish(name, PROFILE_REFRESH, now),
             Done::ClaimsRemain => class.writes.repeat_after(CLAIMS_RECHECK, now),
             Done::Wrote(object) => {
@@ -227,6 +251,14 @@ fn start_lookups(class: &mut Tracked, shared: &Shared, now: Timestamp, deadline:
         let known = class.images.value.as_ref().map(|images| images.parameters.clone()).unwrap_or_default();
         jobs.push(Job::FindImages { settings: settings.clone(), version: cluster.version.clone(), known });
     }
+    if shared.seeks_reservations(settings) && class.reservations.schedule.start(now, deadline) {
+        jobs.push(Job::FindReservations(settings.clone()));
+    }
+    if let Some(selector) = &settings.launch.placement_group
+        && class.placement_group.schedule.start(now, deadline)
+    {
+        jobs.push(Job::FindPlacementGroup(selector.clone()));
+    }
     // Without the finalizer, the class could go and leave the profile behind.
     if let Identity::Role(role) = &settings.identity
         && object.meta.has_finalizer(keys::CLASS_FINALIZER)
@@ -266,6 +298,10 @@ impl Machine for Resolver {
                 self.review_all();
             }
             Event::Offered => self.is_offering = false,
+            Event::Moved(movement) => {
+                self.shared.tally.note(movement, now);
+                self.classes.values_mut().for_each(|class| class.needs_review |= class.reservations.value.is_some());
+            }
             Event::Done(object, done) => self.finish(&object.meta, done, now),
             Event::Judged(findings) => self.drift.finish(findings, now),
             Event::Asked(question) => self.questions.push(question),
@@ -280,8 +316,14 @@ impl Machine for Resolver {
         for (name, class) in &mut self.classes {
             let jobs = start_lookups(class, &self.shared, now, &mut deadline);
             effects.extend(jobs.into_iter().map(|job| Effect::Job(class.object.clone(), job)));
-            if std::mem::take(&mut class.needs_review) {
+            if std::mem::take(&mut class.needs_review) | class.dry_runs.loses_patience(now) {
                 self.unoffered.extend(class.review(&self.shared, now).map(|offer| (name.clone(), offer)));
+            }
+            deadline = deadline.into_iter().chain(class.dry_runs.waits_until()).min();
+            // It makes a launch template, which must go with the class.
+            if class.object.meta.has_finalizer(keys::CLASS_FINALIZER) {
+                let job = class.dry_runs.start(now, &mut deadline).map(Job::DryRun);
+                effects.extend(job.map(|job| Effect::Job(class.object.clone(), job)));
             }
         }
         self.questions = std::mem::take(&mut self.questions).into_iter().filter_map(|one| self.answer(one)).collect();
@@ -299,8 +341,10 @@ impl Machine for Resolver {
         for class in self.classes.values_mut() {
             let meta = &class.object.meta;
             let job = match (meta.is_deleting(), meta.has_finalizer(keys::CLASS_FINALIZER)) {
-                // A profile that is still being made would be missed.
-                (true, true) if !class.profile.schedule.is_running() => {
+                // A profile or a template that is still being made would be missed.
+                (true, true)
+                    if !class.profile.schedule.is_running() && !class.dry_runs.lookup.schedule.is_running() =>
+                {
                     class.writes.start(now, &mut deadline).then(|| Job::Finalize { spared: spared.clone() })
                 }
                 (true, _) => None,

@@ -1,8 +1,11 @@
 //! The node class actor: resolves each EC2NodeClass, writes its status, offers its catalogue to the ledger,
 //! judges its claims for drift, and cleans up after it.
 
+mod blocks;
+mod catalog;
 mod discovery;
 mod drift;
+mod dry_run;
 #[cfg(test)]
 pub(crate) mod fake_cloud;
 mod inheritance;
@@ -12,6 +15,7 @@ mod lookup;
 mod machine;
 mod object;
 mod profiles;
+mod stamp;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tracked;
@@ -25,7 +29,7 @@ pub(crate) use lookup::Schedule;
 use machine::{Event, Question, Resolver};
 use object::{ClassObject, KIND};
 pub(crate) use profiles::delete as delete_profile;
-use tenon_ec2::ResolvedClass;
+use tenon_ec2::{Movement, ResolvedClass};
 use tenon_model::{InstanceType, Symbol};
 
 use crate::launcher::Templates;
@@ -59,6 +63,11 @@ impl Classes {
     /// Waits while the class is [resolving](Readiness::Resolving).
     pub async fn readiness(&self, class: Symbol) -> Readiness {
         self.0.ask(|reply| Event::Asked(Question::Readiness { class, reply })).await
+    }
+
+    /// The class's catalogue shows the change at once, rather than at EC2's next count.
+    pub async fn count(&self, movement: Movement) {
+        self.0.send(Event::Moved(movement)).await;
     }
 
     /// Fails only if instance types have never been listed in this term.
@@ -96,6 +105,7 @@ pub(crate) fn start(services: &Services, templates: Rc<Templates>) -> (Classes, 
         futures::join!(
             actor.run(Resolver::new(&services.config, inheritance), perform),
             follow_market(services, &mailbox),
+            blocks::drain_in_time(services),
             watch::follow(&*services.cluster, KIND, read, deliver),
         );
     };

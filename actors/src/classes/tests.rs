@@ -38,6 +38,11 @@ fn market() -> Arc<Market> {
     Arc::new(market)
 }
 
+/// The simulator's tests cover dry runs.
+fn resolver() -> Resolver {
+    Resolver::new(&Config { dry_run: false, ..Config::new("demo") }, Arc::default())
+}
+
 fn seen(class: &Value) -> Seen<Arc<ClassObject>> {
     let object = ClassObject::read(&class.to_string()).unwrap();
     Seen { key: object.meta.name.clone(), version: object.meta.version, value: Some(object) }
@@ -55,7 +60,7 @@ impl World {
                 "securityGroupSelectorTerms": terms,
             },
         });
-        let machine = Resolver::new(&Config::new("demo"), Arc::default());
+        let machine = resolver();
         let mut world = Self { machine, now: 0, class, failure: None, zones: vec!["us-east-1a"], has_claims: false };
         world.begin_term();
         world
@@ -77,7 +82,7 @@ impl World {
     }
 
     fn begin_term(&mut self) {
-        self.machine = Resolver::new(&Config::new("demo"), Arc::default());
+        self.machine = resolver();
         self.tell(Event::Changed(Change::Listed { version: Version(1), objects: vec![seen(&self.class)] }));
         self.tell(Event::Market(Ok(market())));
     }
@@ -115,6 +120,7 @@ impl World {
                 let chosen = choose_images(vec![(image, None)], self.time());
                 ("images", Done::Images(self.answer(Images { chosen, parameters: Parameters::new() })))
             }
+            Job::FindReservations(_) | Job::FindPlacementGroup(_) | Job::DryRun(_) => panic!("{job:?}"),
             Job::EnsureProfile { role, .. } => ("profile", Done::Profile(Ok(format!("for-{role}")))),
             Job::AddFinalizer => {
                 self.class["metadata"]["finalizers"] = json!([keys::CLASS_FINALIZER]);
@@ -292,12 +298,12 @@ fn an_unsupported_field_stops_its_own_class_only() {
     let mut world = World::ready();
     let mut other = world.class.clone();
     other["metadata"]["name"] = json!("other");
-    other["spec"]["ipPrefixCount"] = json!(1);
+    other["spec"]["newKnob"] = json!(1);
     world.tell(Event::Changed(Change::Watched(seen(&other))));
     let effects = world.poll();
     let [Effect::Job(_, Job::WriteStatus(status))] = &effects[..] else { panic!("{effects:?}") };
     let ready = status.conditions.get("Ready").unwrap();
-    assert!(ready.status == Truth::False && ready.message.contains("spec.ipPrefixCount"), "{ready:?}");
+    assert!(ready.status == Truth::False && ready.message.contains("spec.newKnob"), "{ready:?}");
     assert!(matches!(world.machine.readiness("default"), Readiness::Ready(_)));
 }
 
@@ -328,7 +334,7 @@ fn cleaning_up_waits_for_a_profile_that_is_being_made() {
 
 #[test]
 fn a_class_is_gone_only_once_a_listing_lacks_it() {
-    assert!(matches!(Resolver::new(&Config::new("demo"), Arc::default()).readiness("default"), Readiness::Resolving));
+    assert!(matches!(resolver().readiness("default"), Readiness::Resolving));
     let mut world = World::ready();
     world.tell(Event::Changed(Change::Listed { version: Version(99), objects: Vec::new() }));
     assert_eq!(world.settle(), "withdraw");

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_api::ec2::EC2NodeClassStatus;
-use tenon_ec2::wire::SecurityGroup;
-use tenon_ec2::{
-    Ami, ClusterFacts, Identity, Invalid, Market, ResolvedClass, Settings, Sizing, Standard, Zones, zones_of,
-};
+use tenon_ec2::wire::{PlacementGroup, SecurityGroup};
+use tenon_ec2::{ClusterFacts, Identity, Invalid, Market, ResolvedClass, Settings, Standard, Tally, zones_of};
 use tenon_model::condition_types::VALIDATION_SUCCEEDED;
 use tenon_model::{Catalog, Truth};
 
-use super::Readiness;
-use super::discovery::{Images, Parameters, Subnets};
+use super::catalog::{Additions, Catalogs, Recipe};
+use super::discovery::{Images, Parameters, Reservations, Subnets};
+use super::dry_run::DryRuns;
 use super::inheritance::Found;
 use super::lookup::{Lookup, Schedule};
 use super::object::ClassObject;
 use super::verdict::{self, Verdict};
+use super::{Readiness, stamp};
 use crate::guard::guard;
 
 /// What all classes have in common.
@@ -25,15 +25,15 @@ pub(super) struct Shared {
     pub cluster: Lookup<ClusterFacts>,
     /// The prices actor runs this lookup.
     pub market: Lookup<Arc<Market>>,
+    pub tally: Tally,
+    pub uses_reservations: bool,
+    pub tries_launches: bool,
 }
 
-/// All that a catalogue is built from.
-#[derive(PartialEq)]
-struct Recipe {
-    market: Arc<Market>,
-    sizing: Sizing,
-    images: Vec<Ami>,
-    zones: Zones,
+impl Shared {
+    pub fn seeks_reservations(&self, settings: &Settings) -> bool {
+        self.uses_reservations && !settings.launch.reservations.is_empty()
+    }
 }
 
 /// A class's generation, and what it can launch.
@@ -41,9 +41,14 @@ pub(super) type Offer = Option<(i64, Arc<Catalog>)>;
 
 pub(super) struct Tracked {
     pub object: Arc<ClassObject>,
+    first_seen: Arc<ClassObject>,
     pub subnets: Lookup<Subnets>,
     pub security_groups: Lookup<Vec<SecurityGroup>>,
     pub images: Lookup<Images>,
+    /// This and the next are used only with a selector.
+    pub reservations: Lookup<Reservations>,
+    pub placement_group: Lookup<Option<PlacementGroup>>,
+    pub dry_runs: DryRuns,
     /// Used only with a role.
     pub profile: Lookup<String>,
     pub writes: Schedule,
@@ -56,7 +61,7 @@ pub(super) struct Tracked {
     pub standard: Option<Arc<Standard>>,
     /// What the ledger has, or is about to.
     offered: Offer,
-    catalog: Option<(Recipe, Arc<Catalog>)>,
+    catalogs: Catalogs,
 }
 
 fn nothing_matches(is_empty: bool, reason: &'static str, field: &str) -> Option<Invalid> {
@@ -75,6 +80,12 @@ impl Tracked {
             answer(|old, new| old.settings.security_groups == new.security_groups && !old.security_groups.is_empty());
         let images = answer(|old, new| old.settings.images == new.images && !old.images.is_empty())
             .map(|found| Images { chosen: found.images.clone(), parameters: Parameters::new() });
+        let reservations = answer(|old, new| {
+            old.settings.launch.reservations == new.launch.reservations && !old.reservations.by_id.is_empty()
+        });
+        let group = answer(|old, new| {
+            old.settings.launch.placement_group == new.launch.placement_group && old.placement_group.is_some()
+        });
         // A standby may not make a profile, so it takes the last leader's word.
         let profile_is_ready = object.status.conditions.get(verdict::INSTANCE_PROFILE_READY).is_some_and(|condition| {
             condition.status == Truth::True && condition.observed_generation == object.meta.generation
@@ -84,9 +95,13 @@ impl Tracked {
             subnets: Lookup::inheriting(subnets.map(|found| found.subnets.clone())),
             security_groups: Lookup::inheriting(groups.map(|found| found.security_groups.clone())),
             images: Lookup::inheriting(images),
+            reservations: Lookup::inheriting(reservations.map(|found| found.reservations.clone())),
+            placement_group: Lookup::inheriting(group.map(|found| found.placement_group.clone())),
+            dry_runs: DryRuns::new(&object),
             profile: Lookup::inheriting(
                 object.status.instance_profile.clone().filter(|_| has_role && profile_is_ready),
             ),
+            first_seen: object.clone(),
             object,
             writes: Schedule::default(),
             needs_review: true,
@@ -94,7 +109,7 @@ impl Tracked {
             new_status: None,
             standard: None,
             offered: None,
-            catalog: None,
+            catalogs: Catalogs::default(),
         }
     }
 
@@ -119,6 +134,12 @@ impl Tracked {
         }
         if changed(|old, new| old.images != new.images) {
             self.images.restart();
+        }
+        if changed(|old, new| old.launch.reservations != new.launch.reservations) {
+            self.reservations.restart();
+        }
+        if changed(|old, new| old.launch.placement_group != new.launch.placement_group) {
+            self.placement_group.restart();
         }
         if changed(|old, new| old.identity != new.identity) {
             self.profile.restart();
@@ -156,14 +177,29 @@ impl Tracked {
             Identity::Profile(_) => Verdict::GOOD,
             Identity::Role(_) => Verdict::of(&self.profile, failure, |_| None),
         };
+        let placement_group = match settings.launch.placement_group {
+            None => Verdict::GOOD,
+            Some(_) => Verdict::of(
+                &self.placement_group,
+                ("PlacementGroupResolutionFailed", "find the placement group"),
+                |found| nothing_matches(found.is_none(), "PlacementGroupNotFound", "placementGroupSelector"),
+            ),
+        };
+        let failure = ("CapacityReservationResolutionFailed", "list capacity reservations");
+        let reservations = match settings.launch.reservations.is_empty() {
+            true => Verdict::GOOD,
+            false if shared.uses_reservations => Verdict::of(&self.reservations, failure, |_| None),
+            false => {
+                Verdict::Good { note: "no reservation is used, as the feature gate ReservedCapacity is off".into() }
+            }
+        };
         let mut verdicts = vec![
             (verdict::SUBNETS_READY, subnets),
             (verdict::SECURITY_GROUPS_READY, groups),
             (verdict::AMIS_READY, images),
             (verdict::INSTANCE_PROFILE_READY, profile),
-            // A class that asks for either of these is invalid.
-            (verdict::PLACEMENT_GROUP_READY, Verdict::GOOD),
-            (verdict::CAPACITY_RESERVATIONS_READY, Verdict::GOOD),
+            (verdict::PLACEMENT_GROUP_READY, placement_group),
+            (verdict::CAPACITY_RESERVATIONS_READY, reservations),
         ];
         let others = verdicts.iter().map(|(_, verdict)| verdict.as_dependency());
         let validation = Verdict::worst([cluster, market].into_iter().chain(others));
@@ -171,7 +207,7 @@ impl Tracked {
         verdicts
     }
 
-    fn status(&self, verdicts: &[(&str, Verdict)], now: Timestamp) -> EC2NodeClassStatus {
+    fn status(&self, shared: &Shared, verdicts: &[(&str, Verdict)], now: Timestamp) -> EC2NodeClassStatus {
         let mut status = self.object.status.clone();
         if let Some(subnets) = &self.subnets.value {
             status.subnets = subnets.roomiest_first.iter().map(verdict::subnet_status).collect();
@@ -182,12 +218,18 @@ impl Tracked {
         if let Some(images) = &self.images.value {
             status.amis = images.chosen.iter().map(verdict::image_status).collect();
         }
+        if let Some(reservations) = &self.reservations.value {
+            let listed = reservations.by_id.iter().filter(|one| one.ends_at.is_none_or(|end| now < end));
+            status.capacity_reservations = listed.map(|one| verdict::reservation_status(one, now)).collect();
+        } else if self.object.settings.as_ref().is_ok_and(|settings| !shared.seeks_reservations(settings)) {
+            status.capacity_reservations.clear();
+        }
         status.instance_profile = self.instance_profile().cloned().or(status.instance_profile);
         verdict::set_conditions(&mut status.conditions, verdicts, self.object.meta.generation, now);
         status
     }
 
-    fn resolve(&mut self, shared: &Shared) -> Option<ResolvedClass> {
+    fn resolve(&mut self, shared: &Shared, now: Timestamp) -> Option<ResolvedClass> {
         let (settings, cluster) = (self.object.settings.clone().ok()?, shared.cluster.value.clone()?);
         let (subnets, images) = (self.subnets.value.as_ref()?, self.images.value.as_ref()?.chosen.clone());
         let recipe = Recipe {
@@ -196,16 +238,16 @@ impl Tracked {
             images: images.clone(),
             zones: zones_of(&subnets.roomiest_first),
         };
-        let catalog = match self.catalog.take() {
-            Some((used, catalog)) if used == recipe => catalog,
-            earlier => {
-                let built = recipe.market.catalog(&recipe.sizing, &recipe.images, &recipe.zones);
-                earlier.map(|(_, catalog)| catalog).filter(|old| **old == built).unwrap_or_else(|| Arc::new(built))
-            }
-        };
-        self.catalog = Some((recipe, catalog.clone()));
+        let reservations = self.reservations.value.iter().flat_map(|Reservations { by_id, read_at }| {
+            by_id.iter().map(|one| shared.tally.adjust(one, *read_at, now))
+        });
+        let reservations: Vec<_> = reservations.collect();
+        let reservation_ids = shared.uses_reservations.then(|| reservations.iter().map(|one| one.id.clone()).collect());
+        let placement_group = self.placement_group.value.clone().flatten();
+        let catalog = self.catalogs.get(recipe, Additions { reservations, group: placement_group.clone() });
         Some(ResolvedClass {
             hash: self.object.stored.hash(&cluster.ca_bundle),
+            hash_version: stamp::version(&self.first_seen, &self.object, &cluster.ca_bundle),
             subnets: subnets.roomiest_first.clone(),
             subnets_read_at: subnets.read_at,
             security_group_ids: self.security_groups.value.as_ref()?.iter().map(|group| group.id.clone()).collect(),
@@ -213,6 +255,8 @@ impl Tracked {
             settings,
             cluster,
             images,
+            reservation_ids,
+            placement_group,
             catalog,
         })
     }
@@ -223,6 +267,8 @@ impl Tracked {
             self.subnets.is_fresh(),
             self.security_groups.is_fresh(),
             self.images.is_fresh(),
+            self.reservations.value.is_none() || self.reservations.is_fresh(),
+            self.placement_group.value.is_none() || self.placement_group.is_fresh(),
         ];
         let standard = match (&self.readiness, &shared.market.value) {
             _ if guard("drift-from-fresh-lookups") && lookups.contains(&false) => None,
@@ -236,27 +282,39 @@ impl Tracked {
 
     /// Brings the readiness and the status up to date. Returns what the ledger must now be offered, if that changed.
     pub fn review(&mut self, shared: &Shared, now: Timestamp) -> Option<Offer> {
-        let verdicts = match &self.object.settings {
+        let mut verdicts = match &self.object.settings {
             _ if self.object.meta.is_deleting() => Vec::new(),
             Ok(settings) => self.verdicts(settings, shared),
             Err(invalid) => verdict::only_validation(invalid.clone().into()),
         };
+        let is_good = |(_, verdict): &(_, Verdict)| matches!(verdict, Verdict::Good { .. });
+        let is_in_order = !verdicts.is_empty() && verdicts.iter().all(is_good);
+        let resolved = is_in_order.then(|| self.resolve(shared, now)).flatten().map(Arc::new);
+        let tried = self.dry_runs.review(resolved.clone().filter(|_| shared.tries_launches), now);
+        if let Some((_, validation)) = verdicts.iter_mut().find(|(kind, _)| *kind == VALIDATION_SUCCEEDED)
+            && !matches!(&tried, Verdict::Good { note } if note.is_empty())
+        {
+            *validation = tried;
+        }
         let worst = Verdict::worst(verdicts.iter().map(|(_, verdict)| verdict.clone()));
         self.readiness = match &worst {
             None => Readiness::NotReady("it is being deleted".into()),
             Some(Verdict::Bad { message, .. }) => Readiness::NotReady(message.clone()),
             Some(Verdict::Waiting) => Readiness::Resolving,
             Some(Verdict::Unreachable { message, .. }) => Readiness::Unknown(message.clone()),
-            Some(Verdict::Good { .. }) => {
-                self.resolve(shared).map(Arc::new).map_or(Readiness::Resolving, Readiness::Ready)
-            }
+            Some(Verdict::Good { .. }) => resolved.map_or(Readiness::Resolving, Readiness::Ready),
         };
         self.set_standard(shared);
         // The stored status may be newer than what was inherited.
-        let unconfirmed =
-            [self.subnets.is_unconfirmed(), self.security_groups.is_unconfirmed(), self.images.is_unconfirmed()];
+        let unconfirmed = [
+            self.subnets.is_unconfirmed(),
+            self.security_groups.is_unconfirmed(),
+            self.images.is_unconfirmed(),
+            self.reservations.is_unconfirmed(),
+        ];
         let has_news = !matches!(worst, None | Some(Verdict::Waiting)) && !unconfirmed.contains(&true);
-        self.new_status = has_news.then(|| self.status(&verdicts, now)).filter(|new| *new != self.object.status);
+        self.new_status =
+            has_news.then(|| self.status(shared, &verdicts, now)).filter(|new| *new != self.object.status);
 
         let offer = match &self.readiness {
             Readiness::Ready(class) => Some((self.object.meta.generation, class.catalog.clone())),

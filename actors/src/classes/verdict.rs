@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use tenon_api::ec2 as api;
-use tenon_ec2::wire::{SecurityGroup, Subnet};
+use tenon_ec2::wire::{Reservation, ReservationKind, SecurityGroup, Subnet};
 use tenon_ec2::{Ami, Invalid};
 use tenon_model::condition_types::VALIDATION_SUCCEEDED;
-use tenon_model::{Conditions, Truth};
+use tenon_model::{Conditions, Truth, whole_seconds};
 
 use super::lookup::Lookup;
 use crate::ports::CloudFailure;
@@ -129,6 +129,20 @@ pub(super) fn subnet_status(subnet: &Subnet) -> api::Subnet {
 
 pub(super) fn group_status(group: &SecurityGroup) -> api::SecurityGroup {
     api::SecurityGroup { id: group.id.clone(), name: Some(group.name.clone()) }
+}
+
+pub(super) fn reservation_status(reservation: &Reservation, now: Timestamp) -> api::CapacityReservation {
+    api::CapacityReservation {
+        id: reservation.id.clone(),
+        availability_zone: reservation.zone.to_string(),
+        instance_type: reservation.instance_type.to_string(),
+        owner_id: reservation.owner_id.clone(),
+        instance_match_criteria: reservation.match_criteria.clone(),
+        end_time: reservation.ends_at.map(whole_seconds),
+        interruptible: Some(reservation.kind == ReservationKind::Interruptible),
+        reservation_type: Some(reservation.kind.type_name().into()),
+        state: Some(if reservation.is_closed(now) { "expiring" } else { "active" }.into()),
+    }
 }
 
 pub(super) fn image_status(image: &Ami) -> api::Ami {

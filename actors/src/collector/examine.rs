@@ -145,9 +145,10 @@ pub(super) async fn examine(services: &Services, suspects: Suspects) -> Result<V
             condemn_remnant(services, holding, &instance).await;
         }
     }
-    for Instance { id, .. } in strays.into_iter().take_while(|_| services.clock.now() < stale_at) {
+    for Instance { id, zone_id, .. } in strays.into_iter().take_while(|_| services.clock.now() < stale_at) {
         let stays = match nodes.get(&id).filter(|_| guard("collect-drains-first")) {
             Some(nodes) => condemn_unless_working(services, &id, nodes).await,
+            None if services.is_shifted(zone_id.as_ref()).await => Ok(false),
             None => terminate(services, &id).await,
         };
         // One stray's trouble must not keep the rest waiting for ever.

@@ -70,14 +70,22 @@ fn meter(services: &Services, QueueMessage { body, .. }: &QueueMessage) {
     }
 }
 
-/// Spot is short there even if this node was leaving anyway.
+/// It is short there even if this node was leaving anyway.
 fn avoid_offering(services: &Services, Affected { kind, claim, .. }: &Affected) {
-    if let (NoticeKind::SpotInterruption, Some(instance_type), Some(zone)) =
-        (kind, claim.labels.get(keys::INSTANCE_TYPE).cloned(), claim.labels.get(keys::ZONE).cloned())
-    {
-        let shortage = Shortage::Offering { instance_type, zone, capacity_type: CapacityType::Spot };
-        services.shortages.mark([shortage], services.clock.now());
-    }
+    let label = |key| claim.labels.get(key).cloned();
+    let shortage = match kind {
+        NoticeKind::SpotInterruption => {
+            label(keys::INSTANCE_TYPE).zip(label(keys::ZONE)).map(|(instance_type, zone)| Shortage::Offering {
+                instance_type,
+                zone,
+                capacity_type: CapacityType::Spot,
+                placement: Default::default(),
+            })
+        }
+        NoticeKind::ReservationInterruption => label(keys::RESERVATION_ID).map(Shortage::Reservation),
+        _ => None,
+    };
+    services.shortages.mark(shortage, services.clock.now());
 }
 
 fn announce(services: &Services, Affected { instance, kind, claim, node, is_news }: &Affected) {

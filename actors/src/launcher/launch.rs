@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_ec2::wire::{FleetError, FleetOverride, FleetReply, FleetRequest, Instance, InstanceState, provider_id};
+use tenon_ec2::wire::{
+    FleetError, FleetOverride, FleetReply, FleetRequest, Instance, InstanceState, instance_id, provider_id,
+};
 use tenon_ec2::{
-    AddressHolds, Attempt, Invalid, LaunchPlan, Outcome, ResolvedClass, Shortage, Supply, TEMPLATE_NOT_FOUND,
-    Unlaunchable, failure_reason, offering_labels,
+    AddressHolds, Attempt, Invalid, LaunchPlan, Movement, Outcome, ResolvedClass, Shortage, Supply, TEMPLATE_NOT_FOUND,
+    Unlaunchable, demands_dedicated, failure_reason, offering_labels, with_dedicated,
 };
 use tenon_model::{Claim, LateItems, after, keys};
 use tokio::time::timeout;
 
+use super::holds::StockHolds;
 use super::pacer::Pacer;
 use super::{LaunchFailure, Launched, Shortages, Templates};
 use crate::classes::{Classes, Readiness};
@@ -25,6 +28,8 @@ const CLASS_PATIENCE: Duration = Duration::from_secs(15);
 const UNSENT_MEMORY: Duration = Duration::from_secs(5 * 60);
 /// How long a new template is given to become visible to CreateFleet.
 const TEMPLATE_PROPAGATION: Duration = Duration::from_millis(500);
+/// How often a new instance is looked for, a second apart, before its launch is put off for a replay.
+const LISTING_TRIES: u32 = 5;
 const THROTTLED: &str = "RequestLimitExceeded";
 const TOKEN_REUSED: &str = "IdempotentParameterMismatch";
 
@@ -36,6 +41,7 @@ pub(crate) struct Launcher {
     templates: Rc<Templates>,
     shortages: Shortages,
     addresses: RefCell<AddressHolds>,
+    stock: RefCell<StockHolds>,
     /// The tokens of attempts that were made in this term and not yet sent, with when. Any other may have launched.
     unsent: RefCell<BTreeMap<String, Timestamp>>,
     fleet_calls: Pacer,
@@ -67,6 +73,7 @@ impl Launcher {
             templates,
             shortages,
             addresses: RefCell::default(),
+            stock: RefCell::default(),
             unsent: RefCell::default(),
             fleet_calls: Pacer::new(50, 5, clock, config.seed),
             instances: Pacer::new(1000, 2, clock, config.seed),
@@ -91,11 +98,15 @@ impl Launcher {
 
     fn plan(&self, class: &ResolvedClass, claim: &Claim) -> Result<LaunchPlan, LaunchFailure> {
         let now = self.clock.now();
-        self.shortages.close_full_zones(&claim.class.name, &class.catalog, &class.subnets, now);
+        self.shortages.close_full_zones(&claim.class.name, &class.subnets, now);
         let has_room = |id: &str| self.shortages.short_until(&Shortage::Subnet(id.to_owned()), now).is_none();
         let mut addresses = self.addresses.borrow_mut();
         let subnets = addresses.roomiest(class.subnets.iter().filter(|one| has_room(&one.id)), class.subnets_read_at);
-        let supply = Supply { offerings: self.shortages.available(&class.catalog, now), subnets };
+        let mut stock = self.stock.borrow_mut();
+        stock.release(&claim.meta.uid);
+        let mut offerings = self.shortages.available(&claim.class.name, &class.catalog, now);
+        offerings &= class.catalog.select(|offering| stock.leave_room_in(offering, now));
+        let supply = Supply { offerings, subnets };
         let plan = class.plan_launch(claim, &self.late_items, &supply, now).map_err(|cause| match cause {
             Unlaunchable::NoOffering(message) => LaunchFailure::NoCapacity(message),
             Unlaunchable::Invalid(Invalid { reason, message }) => LaunchFailure::Definite { reason, message },
@@ -106,16 +117,38 @@ impl Launcher {
             plan.addresses,
             now,
         );
+        if let Some(reservation) = &plan.attempt.request().reservation {
+            stock.hold(&claim.meta.uid, &reservation.id, now);
+        }
         Ok(plan)
+    }
+
+    /// Gives back what the attempt held, but for the addresses of the subnet that it used.
+    fn settle(&self, claim: &Claim, attempt: &Attempt, used_subnet: Option<&str>) {
+        self.addresses.borrow_mut().settle(&attempt.request().client_token, used_subnet);
+        self.stock.borrow_mut().release(&claim.meta.uid);
+    }
+
+    /// The claim's instance is gone, so its reservation has room again.
+    pub async fn note_termination(&self, claim: &Claim) {
+        let instance = claim.provider_id.as_deref().and_then(instance_id);
+        if let Some((reservation, instance)) = claim.labels.get(keys::RESERVATION_ID).zip(instance) {
+            let (reservation_id, instance_id) = (reservation.to_string(), instance.to_owned());
+            self.classes.count(Movement { reservation_id, instance_id, is_arrival: false }).await;
+        }
     }
 
     /// Decides what to ask EC2 for, and creates the launch templates that this needs. It launches nothing.
     pub async fn prepare(&self, claim: &Claim) -> Result<Attempt, LaunchFailure> {
-        let class = self.class_of(claim).await?;
+        self.shortages.shifts.await_first_reading().await;
+        let mut class = self.class_of(claim).await?;
+        if demands_dedicated(&claim.requirements) {
+            Arc::make_mut(&mut class).catalog = Arc::new(with_dedicated(&class.catalog));
+        }
         let LaunchPlan { attempt, templates, .. } = self.plan(&class, claim)?;
         let token = &attempt.request().client_token;
         if let Err(error) = self.templates.ensure(&templates).await {
-            self.addresses.borrow_mut().settle(token, None);
+            self.settle(claim, &attempt, None);
             let message = format!("cannot create a launch template: {error}");
             return Err(LaunchFailure::Definite { reason: reason_of(&error), message });
         }
@@ -145,14 +178,14 @@ impl Launcher {
                 FleetReply { instances: Vec::new(), errors }
             }
         };
-        self.shortages.mark(tenon_ec2::shortages(request, &reply), self.clock.now());
+        self.shortages.mark(tenon_ec2::shortages(request, attempt.placement(), &reply), self.clock.now());
         let failure = match tenon_ec2::outcome(request, &reply) {
-            Outcome::Launched { instance_id, place: Some(place) } => {
-                return self.launched(claim, attempt, &instance_id, place).await;
+            Outcome::Launched { instance_id, place: Some(place) } if !attempt.leaves_partition_to_ec2() => {
+                return self.launched(claim, attempt, &instance_id, place, None).await;
             }
-            Outcome::Launched { instance_id, place: None } => {
-                let message = format!("EC2 has launched {instance_id} and does not yet say of which type");
-                let instance = self.instance_of(attempt).await.map_err(|error| unknown(&error))?;
+            Outcome::Launched { instance_id, .. } => {
+                let message = format!("EC2 has launched {instance_id} and does not yet say what or where it is");
+                let instance = self.await_instance(attempt).await.map_err(|error| unknown(&error))?;
                 let instance = instance.ok_or(LaunchFailure::Unknown { reason: "LaunchFailed", message })?;
                 return self.adopt(claim, attempt, instance).await;
             }
@@ -162,7 +195,7 @@ impl Launcher {
         if matches!(failure, LaunchFailure::Definite { reason: TEMPLATE_NOT_FOUND, .. }) {
             request.templates.iter().for_each(|template| self.templates.forget(&template.name));
         }
-        self.addresses.borrow_mut().settle(&request.client_token, None);
+        self.settle(claim, attempt, None);
         Err(failure)
     }
 
@@ -199,12 +232,28 @@ impl Launcher {
         Ok(found.into_iter().min_by_key(|instance| (instance.state != InstanceState::Alive, instance.id.clone())))
     }
 
+    async fn await_instance(&self, attempt: &Attempt) -> Result<Option<Instance>, CloudError> {
+        for _ in 1..LISTING_TRIES {
+            match self.instance_of(attempt).await? {
+                Some(one) if one.partition.is_some() || !attempt.leaves_partition_to_ec2() => return Ok(Some(one)),
+                _ => tokio::time::sleep(Duration::from_secs(1)).await,
+            }
+        }
+        self.instance_of(attempt).await
+    }
+
     async fn adopt(&self, claim: &Claim, attempt: &Attempt, instance: Instance) -> Result<Launched, LaunchFailure> {
-        let Instance { id, instance_type, zone, .. } = instance;
+        let Instance { id, instance_type, zone, partition, state, .. } = instance;
+        // Pods that spread over partitions must find the label on the Node from the start.
+        if attempt.leaves_partition_to_ec2() && partition.is_none() && state == InstanceState::Alive {
+            let message = format!("EC2 has launched {id} and does not yet say in which partition");
+            return Err(LaunchFailure::Unknown { reason: "LaunchFailed", message });
+        }
         let mut places = attempt.request().templates.iter().flat_map(|template| &template.overrides);
         let subnet_id =
             places.find(|place| place.zone == zone).map(|place| place.subnet_id.clone()).unwrap_or_default();
-        self.launched(claim, attempt, &id, FleetOverride { instance_type, subnet_id, zone }).await
+        self.launched(claim, attempt, &id, FleetOverride { instance_type, subnet_id, zone, rank: None }, partition)
+            .await
     }
 
     async fn launched(
@@ -212,17 +261,23 @@ impl Launcher {
         claim: &Claim,
         attempt: &Attempt,
         instance_id: &str,
-        FleetOverride { instance_type, subnet_id, zone }: FleetOverride,
+        FleetOverride { instance_type, subnet_id, zone, .. }: FleetOverride,
+        partition: Option<u8>,
     ) -> Result<Launched, LaunchFailure> {
         let request = attempt.request();
-        self.addresses.borrow_mut().settle(&request.client_token, Some(&subnet_id));
+        if let Some(reservation) = &request.reservation {
+            let (reservation_id, instance_id) = (reservation.id.clone(), instance_id.to_owned());
+            self.classes.count(Movement { reservation_id, instance_id, is_arrival: true }).await;
+        }
+        self.settle(claim, attempt, Some(&subnet_id));
         let asking = self.classes.describe(claim.class.name.clone(), instance_type.clone(), zone.clone());
         let Ok(Ok(description)) = timeout(CLASS_PATIENCE, asking).await else {
             let message = format!("EC2 has launched {instance_id}, but its instance types cannot be listed");
             return Err(LaunchFailure::Unknown { reason: "InstanceTypeResolutionFailed", message });
         };
-        let kind = description.instance_type.unwrap_or_default();
+        let kind = attempt.as_launched(description.instance_type.unwrap_or_default());
         let placed = offering_labels(&zone, description.zone_id.as_deref(), request.capacity_type);
+        let placed = placed.merged(&attempt.labels(partition));
         let mut templates = request.templates.iter();
         let template = templates.find(|one| one.overrides.iter().any(|place| place.instance_type == instance_type));
         Ok(Launched {

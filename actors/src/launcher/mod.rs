@@ -1,5 +1,6 @@
 //! Turns a claim into an instance, in two steps so that the request can be stored between them.
 
+mod holds;
 mod launch;
 mod pacer;
 mod shortages;

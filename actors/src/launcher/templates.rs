@@ -42,7 +42,7 @@ impl Templates {
     }
 
     /// Creates those that are not known to exist, all at once.
-    pub(super) async fn ensure(&self, templates: &[NamedTemplate]) -> Result<(), CloudError> {
+    pub async fn ensure(&self, templates: &[NamedTemplate]) -> Result<(), CloudError> {
         join_all(templates.iter().map(|template| self.ensure_one(template))).await.into_iter().collect()
     }
 
@@ -63,7 +63,7 @@ impl Templates {
         entry.exists.clone()
     }
 
-    pub(super) fn forget(&self, name: &str) {
+    pub fn forget(&self, name: &str) {
         self.known.remove(name);
     }
 

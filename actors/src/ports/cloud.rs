@@ -1,9 +1,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tenon_ec2::NamedTemplate;
 use tenon_ec2::wire::{
-    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
-    LaunchTemplate, QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    EksCluster, Filter, FleetOverride, FleetReply, FleetRequest, GroupSelector, Image, Instance, InstanceProfile,
+    InstanceShape, InstanceStatus, LaunchTemplate, PlacementGroup, QueueMessage, Reservation, ReservationQuery,
+    SecurityGroup, SpotPrice, Subnet, Tags, ZonalShift, ZoneOffering,
 };
 use tenon_model::{Price, Symbol};
 
@@ -66,6 +68,15 @@ pub trait Cloud: Send + Sync {
     /// Available images, deprecated ones included. With no owners, those of any owner.
     async fn describe_images(&self, owners: &[String], filters: &[Filter]) -> Reply<Vec<Image>>;
 
+    /// Active ones. An id that EC2 does not know gives none.
+    async fn describe_reservations(&self, query: &ReservationQuery) -> Reply<Vec<Reservation>>;
+
+    /// `None` if there is no such group, or it is not available.
+    async fn describe_placement_group(&self, selector: &GroupSelector) -> Reply<Option<PlacementGroup>>;
+
+    /// Those that are applied to the cluster.
+    async fn zonal_shifts(&self, cluster_arn: &str) -> Reply<Vec<ZonalShift>>;
+
     /// `None` only when SSM says that there is no such parameter.
     async fn get_parameter(&self, name: &str) -> Reply<Option<String>>;
 
@@ -89,6 +100,12 @@ pub trait Cloud: Send + Sync {
     async fn delete_launch_template(&self, name: &str) -> Reply<()>;
 
     async fn create_fleet(&self, request: &FleetRequest) -> Reply<FleetReply>;
+
+    /// `Ok` if EC2 would have taken the request. It launches nothing, and is sent once.
+    async fn dry_run_fleet(&self, request: &FleetRequest) -> Reply<()>;
+
+    /// The same for the RunInstances that a fleet makes on its caller's behalf.
+    async fn dry_run_instance(&self, template: &NamedTemplate, place: &FleetOverride) -> Reply<()>;
 
     /// Terminated instances stay listed for a while, and new ones may not be listed yet.
     async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>>;

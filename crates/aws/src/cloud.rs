@@ -3,27 +3,28 @@
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use aws_config::BehaviorVersion;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, ConfigLoader, Region};
 use aws_sdk_ec2::types::{LocationType, ResourceType};
 use tenon_actors::ports::{Cloud, NodeClassKind};
+use tenon_ec2::NamedTemplate;
 use tenon_ec2::wire::{
-    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
-    LaunchTemplate, QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    EksCluster, Filter, FleetOverride, FleetReply, FleetRequest, GroupSelector, Image, Instance, InstanceProfile,
+    InstanceShape, InstanceStatus, LaunchTemplate, PlacementGroup, QueueMessage, Reservation, ReservationQuery,
+    SecurityGroup, SpotPrice, Subnet, Tags, ZonalShift, ZoneOffering,
 };
 use tenon_model::{Price, Symbol};
 
-use crate::error::{FleetAttempts, Reply, bad_reply, failed, unbuildable};
-use crate::listing::{self, Page, all_matching, all_pages};
+use crate::error::{FleetAttempts, Reply, bad_reply, dry_run_verdict, failed, unbuildable};
+use crate::listing::{self, PAGE_SIZE, Page, all_matching, all_pages};
 use crate::pricing::Pricing;
-use crate::{launch, records, shapes, transport};
+use crate::{capacity, launch, records, shapes, template, transport};
 
 /// For one attempt, from loading credentials to the last byte of the reply.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 
-// The largest pages that AWS allows.
-const PAGE_SIZE: i32 = 1000;
+// The largest pages that these calls allow.
 const INSTANCE_TYPE_PAGE_SIZE: i32 = 100;
 const TEMPLATE_PAGE_SIZE: i32 = 200;
 const MESSAGES_AT_ONCE: i32 = 10;
@@ -38,6 +39,7 @@ pub struct MissingRegion;
 /// One region of one AWS account.
 pub struct AwsCloud {
     region: String,
+    arc: aws_sdk_arczonalshift::Client,
     ec2: aws_sdk_ec2::Client,
     eks: aws_sdk_eks::Client,
     iam: aws_sdk_iam::Client,
@@ -50,7 +52,16 @@ impl AwsCloud {
     /// Takes the region, credentials, endpoints and retry settings from where every AWS SDK looks for them.
     /// Credentials are first loaded by the first call.
     pub async fn from_environment() -> Result<Self, MissingRegion> {
-        let config = aws_config::defaults(BehaviorVersion::latest())
+        Self::load(aws_config::defaults(BehaviorVersion::latest())).await
+    }
+
+    /// The same, whatever region the environment names.
+    pub async fn in_region(region: &str) -> Result<Self, MissingRegion> {
+        Self::load(aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()))).await
+    }
+
+    async fn load(loader: ConfigLoader) -> Result<Self, MissingRegion> {
+        let config = loader
             .http_client(transport::shared_client())
             .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build())
             .load()
@@ -58,6 +69,7 @@ impl AwsCloud {
         let region = records::identity(config.region()).ok_or(MissingRegion)?;
         Ok(Self {
             region: region.to_owned(),
+            arc: aws_sdk_arczonalshift::Client::new(&config),
             ec2: aws_sdk_ec2::Client::new(&config),
             eks: aws_sdk_eks::Client::new(&config),
             iam: aws_sdk_iam::Client::new(&config),
@@ -66,6 +78,10 @@ impl AwsCloud {
             pricing: Pricing::serving(region, &config),
         })
     }
+}
+
+fn one_attempt() -> aws_sdk_ec2::config::Builder {
+    aws_sdk_ec2::config::Builder::new().retry_config(RetryConfig::disabled())
 }
 
 #[async_trait]
@@ -154,13 +170,27 @@ impl Cloud for AwsCloud {
         all_matching(&filters, |image: &Image| &image.id, fetch).await
     }
 
+    async fn describe_reservations(&self, query: &ReservationQuery) -> Reply<Vec<Reservation>> {
+        capacity::reservations(&self.ec2, query).await
+    }
+
+    async fn describe_placement_group(&self, selector: &GroupSelector) -> Reply<Option<PlacementGroup>> {
+        capacity::placement_group(&self.ec2, selector).await
+    }
+
+    async fn zonal_shifts(&self, cluster_arn: &str) -> Reply<Vec<ZonalShift>> {
+        let call = self.arc.get_managed_resource().resource_identifier(cluster_arn);
+        Ok(capacity::shifts(&call.send().await.map_err(failed("GetManagedResource"))?))
+    }
+
     async fn get_parameter(&self, name: &str) -> Reply<Option<String>> {
         match self.ssm.get_parameter().name(name).send().await.map_err(failed("GetParameter")) {
             Ok(reply) => {
                 let value = reply.parameter.and_then(|parameter| parameter.value);
                 value.map(Some).ok_or_else(|| bad_reply("GetParameter gave no value"))
             }
-            Err(error) if error.code == "ParameterNotFound" => Ok(None),
+            // A name may end in a version or a label.
+            Err(error) if matches!(error.code.as_str(), "ParameterNotFound" | "ParameterVersionNotFound") => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -226,7 +256,7 @@ impl Cloud for AwsCloud {
 
     async fn create_launch_template(&self, name: &str, template: &LaunchTemplate) -> Reply<()> {
         let call = (self.ec2.create_launch_template().launch_template_name(name))
-            .launch_template_data(launch::template_data(template))
+            .launch_template_data(template::data(template, &self.region))
             .tag_specifications(launch::tags_on(ResourceType::LaunchTemplate, &template.tags));
         call.send().await.map(drop).map_err(failed("CreateLaunchTemplate"))
     }
@@ -241,6 +271,16 @@ impl Cloud for AwsCloud {
         let call = launch::fleet(self.ec2.create_fleet(), request).customize().interceptor(attempts.clone());
         let reply = call.send().await.map_err(failed("CreateFleet")).map_err(|last| attempts.judge(last))?;
         Ok(launch::fleet_reply(&reply))
+    }
+
+    async fn dry_run_fleet(&self, request: &FleetRequest) -> Reply<()> {
+        let call = launch::fleet(self.ec2.create_fleet(), request).set_client_token(None).dry_run(true);
+        dry_run_verdict(call.customize().config_override(one_attempt()).send().await.map_err(failed("CreateFleet")))
+    }
+
+    async fn dry_run_instance(&self, template: &NamedTemplate, place: &FleetOverride) -> Reply<()> {
+        let call = launch::trial_instance(self.ec2.run_instances(), template, place);
+        dry_run_verdict(call.customize().config_override(one_attempt()).send().await.map_err(failed("RunInstances")))
     }
 
     async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>> {
@@ -271,8 +311,7 @@ impl Cloud for AwsCloud {
     async fn terminate_instance(&self, instance_id: &str) -> Reply<()> {
         let call = self.ec2.terminate_instances().instance_ids(instance_id);
         // A retry would act on an old list of the node's pods. The caller lists them again first.
-        let once = aws_sdk_ec2::config::Builder::new().retry_config(RetryConfig::disabled());
-        call.customize().config_override(once).send().await.map(drop).map_err(failed("TerminateInstances"))
+        call.customize().config_override(one_attempt()).send().await.map(drop).map_err(failed("TerminateInstances"))
     }
 
     async fn queue_url(&self, name: &str) -> Reply<String> {

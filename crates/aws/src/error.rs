@@ -14,11 +14,36 @@ use tenon_actors::ports::{CloudError, CloudFailure};
 
 pub(crate) type Reply<T> = Result<T, CloudError>;
 
-const THROTTLES: [&str; 5] =
-    ["RequestLimitExceeded", "RequestThrottled", "Throttling", "ThrottlingException", "TooManyRequestsException"];
+/// Those that the SDK retries as throttles, and both names of one of SQS's that it does not know.
+const THROTTLES: [&str; 14] = [
+    "BandwidthLimitExceeded",
+    "EC2ThrottledException",
+    "KMS.ThrottlingException",
+    "KmsThrottled",
+    "LimitExceededException",
+    "PriorRequestNotComplete",
+    "RequestLimitExceeded",
+    "RequestThrottled",
+    "RequestThrottledException",
+    "SlowDown",
+    "ThrottledException",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+];
 
-/// Client errors that say nothing against the request itself.
-const PASSING_FAULTS: [&str; 4] = ["ExpiredToken", "ExpiredTokenException", "RequestExpired", "RequestTimeout"];
+/// Errors that may come with a client's status, and say nothing against the request itself.
+const PASSING_FAULTS: [&str; 9] = [
+    "ConcurrentModification",
+    "ExpiredNextTokenException",
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InternalErrorException",
+    "InternalServerError",
+    "RequestExpired",
+    "RequestTimeout",
+    "RequestTimeoutException",
+];
 
 /// For `map_err`: names the call in the message.
 pub(crate) fn failed<E>(call: &'static str) -> impl FnOnce(SdkError<E>) -> CloudError
@@ -40,6 +65,15 @@ where
 /// A reply that reported success, but that nothing can be concluded from.
 pub(crate) fn bad_reply(message: &str) -> CloudError {
     CloudError::new(CloudFailure::Unavailable, "BadReply", message)
+}
+
+/// EC2 answers a dry run that would have worked with an error.
+pub(crate) fn dry_run_verdict<T>(reply: Reply<T>) -> Reply<()> {
+    match reply {
+        Err(error) if error.code == "DryRunOperation" => Ok(()),
+        Err(error) => Err(error),
+        Ok(_) => Err(bad_reply("a dry run was answered as if it were a launch")),
+    }
 }
 
 pub(crate) fn unbuildable(error: BuildError) -> CloudError {

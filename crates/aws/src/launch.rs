@@ -1,18 +1,19 @@
-//! Launch templates and fleets as EC2 takes them, and a fleet's reply.
+//! Fleets and trial launches as EC2 takes them, and a fleet's reply.
 
 use aws_sdk_ec2::operation::create_fleet::CreateFleetOutput;
 use aws_sdk_ec2::operation::create_fleet::builders::CreateFleetFluentBuilder;
+use aws_sdk_ec2::operation::run_instances::builders::RunInstancesFluentBuilder;
 use aws_sdk_ec2::types as sdk;
 use aws_sdk_ec2::types::ResourceType;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use tenon_ec2::NamedTemplate;
 use tenon_ec2::wire::{
-    BlockDevice, FleetChoice, FleetError, FleetInstance, FleetReply, FleetRequest, FleetTemplate, LaunchTemplate,
-    MetadataOptions, Tags,
+    FleetChoice, FleetError, FleetInstance, FleetOverride, FleetReply, FleetRequest, FleetTemplate, ReservationKind,
+    Tags,
 };
 use tenon_model::CapacityType;
 
 use crate::records::{identity, text};
+use crate::template::interfaces_of;
 
 pub(crate) fn tag_list(tags: &Tags) -> Option<Vec<sdk::Tag>> {
     list(tags.iter().map(|(key, value)| sdk::Tag::builder().key(key).value(value).build()))
@@ -27,79 +28,63 @@ pub(crate) fn list<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
     Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
 }
 
-pub(crate) fn template_data(template: &LaunchTemplate) -> sdk::RequestLaunchTemplateData {
-    let profile = sdk::LaunchTemplateIamInstanceProfileSpecificationRequest::builder().name(&template.instance_profile);
-    let interface = sdk::LaunchTemplateInstanceNetworkInterfaceSpecificationRequest::builder()
-        .device_index(0)
-        .set_groups(list(template.security_group_ids.clone()))
-        .set_associate_public_ip_address(template.associate_public_ip);
-    // A fleet request cannot tag these two.
-    let tagged = [Some(ResourceType::NetworkInterface), template.spot.then_some(ResourceType::SpotInstancesRequest)];
-    let tags_on = |resource| {
-        let specification = sdk::LaunchTemplateTagSpecificationRequest::builder().resource_type(resource);
-        specification.set_tags(tag_list(&template.tags)).build()
-    };
-    sdk::RequestLaunchTemplateData::builder()
-        .image_id(&template.image_id)
-        .iam_instance_profile(profile.build())
-        .set_user_data((!template.user_data.is_empty()).then(|| STANDARD.encode(&template.user_data)))
-        .network_interfaces(interface.build())
-        .set_block_device_mappings(list(template.block_devices.iter().map(block_device)))
-        .metadata_options(metadata_options(&template.metadata))
-        .monitoring(sdk::LaunchTemplatesMonitoringRequest::builder().enabled(template.detailed_monitoring).build())
-        .set_tag_specifications(list(tagged.into_iter().flatten().map(tags_on)))
-        .build()
-}
-
-fn block_device(device: &BlockDevice) -> sdk::LaunchTemplateBlockDeviceMappingRequest {
-    let ebs = sdk::LaunchTemplateEbsBlockDeviceRequest::builder()
-        .set_delete_on_termination(device.delete_on_termination)
-        .set_encrypted(device.encrypted)
-        .set_iops(device.iops)
-        .set_kms_key_id(device.kms_key_id.clone())
-        .set_snapshot_id(device.snapshot_id.clone())
-        .set_throughput(device.throughput)
-        .set_volume_initialization_rate(device.initialization_rate)
-        .set_volume_size(device.size_gib)
-        .set_volume_type(device.volume_type.as_deref().map(Into::into));
-    let mapping = sdk::LaunchTemplateBlockDeviceMappingRequest::builder().set_device_name(device.device_name.clone());
-    mapping.ebs(ebs.build()).build()
-}
-
-fn metadata_options(options: &MetadataOptions) -> sdk::LaunchTemplateInstanceMetadataOptionsRequest {
-    let switch = |on| if on { "enabled" } else { "disabled" };
-    sdk::LaunchTemplateInstanceMetadataOptionsRequest::builder()
-        .http_endpoint(switch(options.endpoint_enabled).into())
-        .http_protocol_ipv6(switch(options.ipv6_enabled).into())
-        .http_put_response_hop_limit(options.hop_limit)
-        .http_tokens(if options.tokens_required { "required" } else { "optional" }.into())
-        .instance_metadata_tags(sdk::LaunchTemplateInstanceMetadataTagsState::Disabled)
-        .build()
-}
-
 /// Nothing here may depend on the time or on chance: a replay must equal the first request.
 pub(crate) fn fleet(call: CreateFleetFluentBuilder, request: &FleetRequest) -> CreateFleetFluentBuilder {
+    let is_ranked = request.templates.iter().flat_map(|template| &template.overrides).any(|place| place.rank.is_some());
+    let (bought_as, call) = match (request.capacity_type, request.reservation.as_ref().map(|target| target.kind)) {
+        (CapacityType::Spot, _) => {
+            let strategy = if is_ranked { "capacity-optimized-prioritized" } else { "price-capacity-optimized" };
+            ("spot", call.spot_options(sdk::SpotOptionsRequest::builder().allocation_strategy(strategy.into()).build()))
+        }
+        (_, Some(ReservationKind::Block)) => ("capacity-block", call),
+        (_, Some(ReservationKind::Interruptible)) => {
+            let options = sdk::ReservedCapacityOptionsRequest::builder()
+                .reservation_types(sdk::FleetReservationType::InterruptibleCapacityReservation);
+            ("reserved-capacity", call.reserved_capacity_options(options.build()))
+        }
+        (_, Some(ReservationKind::Ordinary) | None) => {
+            let strategy = if is_ranked { "prioritized" } else { "lowest-price" };
+            let options = sdk::OnDemandOptionsRequest::builder().allocation_strategy(strategy.into());
+            ("on-demand", call.on_demand_options(options.build()))
+        }
+    };
     let target = sdk::TargetCapacitySpecificationRequest::builder()
         .total_target_capacity(1)
-        .default_target_capacity_type(request.capacity_type.as_str().into());
+        .default_target_capacity_type(bought_as.into());
     let tagged = [ResourceType::Instance, ResourceType::Volume, ResourceType::Fleet];
-    let call = call
-        .r#type(sdk::FleetType::Instant)
+    call.r#type(sdk::FleetType::Instant)
         .client_token(&request.client_token)
         .set_context(request.context.clone())
         .target_capacity_specification(target.build())
         .set_launch_template_configs(list(request.templates.iter().map(fleet_template)))
-        .set_tag_specifications(list(tagged.map(|resource| tags_on(resource, &request.tags))));
-    match request.capacity_type {
-        CapacityType::Spot => {
-            let strategy = sdk::SpotAllocationStrategy::PriceCapacityOptimized;
-            call.spot_options(sdk::SpotOptionsRequest::builder().allocation_strategy(strategy).build())
-        }
-        CapacityType::OnDemand | CapacityType::Reserved => {
-            let strategy = sdk::FleetOnDemandAllocationStrategy::LowestPrice;
-            call.on_demand_options(sdk::OnDemandOptionsRequest::builder().allocation_strategy(strategy).build())
-        }
-    }
+        .set_tag_specifications(list(tagged.map(|resource| tags_on(resource, &request.tags))))
+}
+
+/// The RunInstances that EC2 makes on a fleet's behalf. Where a template has interfaces, the subnet must go in those.
+pub(crate) fn trial_instance(
+    call: RunInstancesFluentBuilder,
+    NamedTemplate { name, contents }: &NamedTemplate,
+    place: &FleetOverride,
+) -> RunInstancesFluentBuilder {
+    let interfaces = interfaces_of(contents).map(|listed| {
+        sdk::InstanceNetworkInterfaceSpecification::builder()
+            .set_network_card_index(listed.map(|one| one.card))
+            .device_index(listed.map_or(0, |one| one.device))
+            .set_interface_type(listed.map(|one| one.kind.clone()))
+            .set_groups(list(contents.security_group_ids.clone()))
+            .subnet_id(&place.subnet_id)
+            .build()
+    });
+    let tagged = [ResourceType::Instance, ResourceType::Volume, ResourceType::NetworkInterface];
+    call.dry_run(true)
+        .min_count(1)
+        .max_count(1)
+        .launch_template(
+            sdk::LaunchTemplateSpecification::builder().launch_template_name(name).version("$Latest").build(),
+        )
+        .instance_type(place.instance_type.as_str().into())
+        .set_network_interfaces(list(interfaces))
+        .set_tag_specifications(list(tagged.map(|resource| tags_on(resource, &contents.tags))))
 }
 
 fn fleet_template(template: &FleetTemplate) -> sdk::FleetLaunchTemplateConfigRequest {
@@ -112,6 +97,7 @@ fn fleet_template(template: &FleetTemplate) -> sdk::FleetLaunchTemplateConfigReq
             // The subnet implies it, but without it an error does not name its zone.
             .availability_zone(choice.zone.as_str())
             .image_id(&template.image_id)
+            .set_priority(choice.rank.map(f64::from))
             .build()
     });
     sdk::FleetLaunchTemplateConfigRequest::builder()

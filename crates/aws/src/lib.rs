@@ -1,5 +1,6 @@
 //! The Cloud port on the AWS SDK, within Karpenter's stock IAM policy.
 
+mod capacity;
 mod cloud;
 mod error;
 mod launch;
@@ -7,6 +8,7 @@ mod listing;
 mod pricing;
 mod records;
 mod shapes;
+mod template;
 mod transport;
 
 pub use cloud::{AwsCloud, MissingRegion};

@@ -7,6 +7,8 @@ use tenon_ec2::wire::Filter;
 
 use crate::error::{Reply, bad_reply};
 
+/// The largest page that most listings allow.
+pub(crate) const PAGE_SIZE: i32 = 1000;
 /// EC2's limit on the values of all the filters of one call.
 const MOST_FILTER_VALUES: usize = 200;
 

@@ -21,10 +21,11 @@ pub(crate) struct Pricing {
 }
 
 impl Pricing {
-    /// `None` in GovCloud, which has no Pricing API.
+    /// `None` in GovCloud and the isolated partitions, whose credentials no public endpoint takes.
     pub(crate) fn serving(region: &str, config: &SdkConfig) -> Option<Self> {
         let (host_region, currency) = match region.split_once('-').unwrap_or_default() {
             ("us", rest) if rest.starts_with("gov-") => return None,
+            (_, rest) if rest.starts_with("iso") => return None,
             ("ap", _) => ("ap-south-1", "USD"),
             ("eu", _) => ("eu-central-1", "USD"),
             ("cn", _) => ("cn-northwest-1", "CNY"),

@@ -61,11 +61,23 @@ pub(crate) fn instance(instance: &sdk::Instance) -> Option<Instance> {
     let tag = |tag: &sdk::Tag| Some((identity(tag.key())?.into(), text(tag.value()).into()));
     let groups = instance.security_groups().iter().filter_map(|group| identity(group.group_id()));
     let profile_arn = identity(instance.iam_instance_profile().and_then(sdk::IamInstanceProfile::arn));
+    let preference =
+        instance.capacity_reservation_specification().and_then(|how| how.capacity_reservation_preference());
+    let reservation_id =
+        identity(instance.capacity_reservation_id()).filter(|_| text(preference) == "capacity-reservations-only");
+    let placement = instance.placement();
     Some(Instance {
         id: identity(instance.instance_id())?.into(),
         instance_type: text(instance.instance_type()).into(),
-        zone: text(instance.placement().and_then(sdk::Placement::availability_zone)).into(),
-        capacity_type: if is_spot { CapacityType::Spot } else { CapacityType::OnDemand },
+        zone: text(placement.and_then(sdk::Placement::availability_zone)).into(),
+        zone_id: identity(placement.and_then(sdk::Placement::availability_zone_id)).map(Symbol::from),
+        capacity_type: match reservation_id {
+            _ if is_spot => CapacityType::Spot,
+            Some(_) => CapacityType::Reserved,
+            None => CapacityType::OnDemand,
+        },
+        reservation_id: reservation_id.map(Into::into),
+        partition: placement.and_then(|placement| placement.partition_number?.try_into().ok()).filter(|n| *n > 0),
         image_id: text(instance.image_id()).into(),
         state: match text(instance.state().and_then(sdk::InstanceState::name)) {
             "shutting-down" => InstanceState::ShuttingDown,
@@ -110,6 +122,7 @@ pub(crate) fn cluster(cluster: aws_sdk_eks::types::Cluster) -> EksCluster {
         cluster.kubernetes_network_config.map(|network| (network.service_ipv4_cidr, network.service_ipv6_cidr));
     let (service_ipv4_cidr, service_ipv6_cidr) = network.unwrap_or_default();
     EksCluster {
+        arn: cluster.arn,
         endpoint: cluster.endpoint,
         certificate_authority: cluster.certificate_authority.and_then(|authority| authority.data),
         version: cluster.version,
@@ -128,7 +141,7 @@ pub(crate) fn identity<T: AsRef<str> + ?Sized>(field: Option<&T>) -> Option<&str
     Some(text(field)).filter(|text| !text.is_empty())
 }
 
-fn time(field: Option<DateTime>) -> Option<Timestamp> {
+pub(crate) fn time(field: Option<DateTime>) -> Option<Timestamp> {
     Timestamp::from_second(field?.secs()).ok()
 }
 

@@ -5,50 +5,83 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_api::CLASS_HASH_VERSION;
-use tenon_model::condition_types::DRIFTED;
-use tenon_model::{Claim, Labels, after, keys};
+use tenon_model::condition_types::{DRIFTED, LAUNCHED};
+use tenon_model::{CapacityType, Claim, Labels, Symbol, after, keys};
 
 use crate::images::{Ami, image_for};
-use crate::wire::Network;
+use crate::wire::{Instance, InstanceState, Network};
 use crate::{Market, ResolvedClass};
 
 pub const INSTANCE_TYPE_NOT_FOUND: &str = "InstanceTypeNotFound";
 
 /// A type can be launched before EC2 lists it.
 const LISTING_GRACE: Duration = Duration::from_secs(60 * 60);
+/// A relabelling is for good, so the first listings of an instance are not trusted to be complete.
+const RELABELLING_GRACE: Duration = Duration::from_secs(60);
 
 /// The part of a resolved class that its instances are held to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Standard {
     pub hash: String,
+    pub hash_version: &'static str,
     images: Vec<Ami>,
     is_by_alias: bool,
     security_group_ids: BTreeSet<String>,
     subnet_ids: BTreeSet<String>,
+    reservation_ids: Option<BTreeSet<String>>,
+    placement_group: Option<Symbol>,
     market: Arc<Market>,
 }
 
-/// The annotations that make a claim's hash comparable with `hash`, if it is of another version. A claim that has
-/// drifted keeps its old hash, and so stays drifted.
-pub fn restamp(claim: &Claim, hash: &str) -> Labels {
-    if claim.annotations.get(keys::CLASS_HASH_VERSION).is_some_and(|version| version == CLASS_HASH_VERSION) {
-        return Labels::default();
-    }
-    let hash = claim.conditions.get(DRIFTED).is_none().then_some((keys::CLASS_HASH, hash));
-    hash.into_iter().chain([(keys::CLASS_HASH_VERSION, CLASS_HASH_VERSION)]).collect()
+/// Karpenter launches with an empty label, and fills it in once EC2 says which partition it chose.
+fn lacks_partition(claim: &Claim) -> bool {
+    claim.labels.get(keys::PARTITION).is_some_and(|number| number.is_empty())
 }
 
 impl Standard {
     pub fn new(class: &ResolvedClass, market: Arc<Market>) -> Self {
         Self {
             hash: class.hash.clone(),
+            hash_version: class.hash_version,
             images: class.images.clone(),
             is_by_alias: class.settings.images.release.is_some(),
             security_group_ids: class.security_group_ids.iter().cloned().collect(),
             subnet_ids: class.subnets.iter().map(|subnet| subnet.id.clone()).collect(),
+            reservation_ids: class.reservation_ids.clone(),
+            placement_group: class.placement_group.as_ref().map(|group| group.id.as_str().into()),
             market,
         }
+    }
+
+    /// The annotations that make a claim's hash comparable with the class's, if it is of another version. A claim that
+    /// has drifted keeps its old hash, and so stays drifted.
+    pub fn restamp(&self, claim: &Claim) -> Labels {
+        if claim.annotations.get(keys::CLASS_HASH_VERSION).is_some_and(|version| version == self.hash_version) {
+            return Labels::default();
+        }
+        let hash = claim.conditions.get(DRIFTED).is_none().then_some((keys::CLASS_HASH, self.hash.as_str()));
+        hash.into_iter().chain([(keys::CLASS_HASH_VERSION, self.hash_version)]).collect()
+    }
+
+    /// Whether the claim's labels may have to change, so that its instance must be read afresh in every round.
+    pub fn watches_labels(&self, claim: &Claim) -> bool {
+        self.is_reserved(claim) || lacks_partition(claim)
+    }
+
+    fn is_reserved(&self, claim: &Claim) -> bool {
+        let is_reserved = |how: &Symbol| how == CapacityType::Reserved.as_str();
+        self.reservation_ids.is_some() && claim.labels.get(keys::CAPACITY_TYPE).is_some_and(is_reserved)
+    }
+
+    /// The labels that the claim must now get. An instance outlives its reservation, and then runs on demand.
+    pub fn relabel(&self, claim: &Claim, instance: &Instance, now: Timestamp) -> Labels {
+        let launched = claim.conditions.true_since(LAUNCHED).unwrap_or(claim.meta.created);
+        let has_lapsed = self.is_reserved(claim)
+            && (instance.capacity_type, instance.state) == (CapacityType::OnDemand, InstanceState::Alive)
+            && now >= after(launched, RELABELLING_GRACE);
+        let capacity_type = has_lapsed.then(|| (keys::CAPACITY_TYPE, CapacityType::OnDemand.as_str().to_owned()));
+        let partition = instance.partition.filter(|_| lacks_partition(claim));
+        capacity_type.into_iter().chain(partition.map(|number| (keys::PARTITION, number.to_string()))).collect()
     }
 
     /// The type and zone of an old claim, if they were missing when EC2 last listed what it sells.
@@ -58,9 +91,9 @@ impl Standard {
         (is_old && !self.market.lists(name, zone)).then_some((name.as_str(), zone.as_str()))
     }
 
-    /// The first of the reasons that the claim alone can show, judged as if it had been [restamped](restamp).
+    /// The first of the reasons that the claim alone can show, judged as if it had been [restamped](Self::restamp).
     pub fn drift_of_claim(&self, claim: &Claim) -> Option<&'static str> {
-        let restamped = restamp(claim, &self.hash);
+        let restamped = self.restamp(claim);
         let hash = restamped.get(keys::CLASS_HASH).or(claim.annotations.get(keys::CLASS_HASH));
         if hash.is_some_and(|hash| hash.as_str() != self.hash) {
             return Some("NodeClassDrift");
@@ -72,8 +105,18 @@ impl Standard {
         wanted.map_or(!self.is_by_alias, |image| image.id != booted.as_str()).then_some("AMIDrift")
     }
 
+    /// The first of the remaining reasons.
+    pub fn drift_of_instance(&self, claim: &Claim, instance: &Instance) -> Option<&'static str> {
+        let reservation = instance.reservation_id.as_ref().zip(self.reservation_ids.as_ref());
+        let is_unselected = reservation.is_some_and(|(id, selected)| !selected.contains(id));
+        let is_misplaced = claim.labels.get(keys::PLACEMENT_GROUP) != self.placement_group.as_ref();
+        (self.drift_of_network(&instance.network))
+            .or(is_unselected.then_some("CapacityReservationDrift"))
+            .or(is_misplaced.then_some("PlacementGroupDrift"))
+    }
+
     /// What EC2 leaves out is no drift.
-    pub fn drift_of_network(&self, network: &Network) -> Option<&'static str> {
+    fn drift_of_network(&self, network: &Network) -> Option<&'static str> {
         if !network.security_group_ids.is_empty() && network.security_group_ids != self.security_group_ids {
             return Some("SecurityGroupDrift");
         }
@@ -94,6 +137,9 @@ mod tests {
         market.set_offerings(vec![ZoneOffering { instance_type: "m5.large".into(), zone: "a".into() }]);
         Standard {
             hash: "42".into(),
+            hash_version: "v5",
+            reservation_ids: None,
+            placement_group: None,
             images: images(),
             is_by_alias: false,
             security_group_ids: ["sg-1".into(), "sg-2".into()].into(),
@@ -135,13 +181,13 @@ mod tests {
     fn a_hash_of_another_version_is_replaced_unless_the_claim_has_drifted() {
         let mut claim = launched("7", "v4");
         assert_eq!(
-            (restamp(&claim, "42"), standard().drift_of_claim(&claim)),
+            (standard().restamp(&claim), standard().drift_of_claim(&claim)),
             (launched("42", "v5").annotations, None)
         );
         claim.conditions.set_true(DRIFTED, 1, Timestamp::UNIX_EPOCH);
-        assert_eq!(restamp(&claim, "42"), Labels::from_iter([(keys::CLASS_HASH_VERSION, "v5")]));
+        assert_eq!(standard().restamp(&claim), Labels::from_iter([(keys::CLASS_HASH_VERSION, "v5")]));
         assert_eq!(standard().drift_of_claim(&claim), Some("NodeClassDrift"));
-        assert!(restamp(&launched("7", "v5"), "42").is_empty());
+        assert!(standard().restamp(&launched("7", "v5")).is_empty());
     }
 
     #[test]

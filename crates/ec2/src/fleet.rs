@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tenon_model::{CapacityType, Catalog, Claim, LateItems, Offering, OfferingSet, Resources, Symbol, whole_seconds};
+use tenon_model::{Claim, Labels, LateItems, Offering, OfferingSet, Symbol, whole_seconds};
 
 use crate::attempt::Attempt;
+use crate::candidates::{self, Candidates};
 use crate::settings::Invalid;
 use crate::tags;
-use crate::template::{Boot, NamedTemplate, ResolvedClass};
+use crate::template::{Boot, NamedTemplate, ResolvedClass, has_efa};
 use crate::wire::{FleetOverride, FleetRequest, FleetTemplate};
 
-const MOST_TYPES: usize = 60;
 /// EC2's limit for one request.
 const MOST_TEMPLATES: usize = 50;
 
@@ -37,39 +37,6 @@ pub enum Unlaunchable {
     Invalid(Invalid),
 }
 
-/// Offerings of one capacity type, cheapest first.
-fn candidates<'a>(
-    catalog: &'a Catalog,
-    claim: &Claim,
-    late: &LateItems,
-    supply: &Supply,
-) -> Result<(CapacityType, Vec<&'a Offering>), String> {
-    let matching = catalog.matching(&claim.requirements);
-    let holds_requests = |offering: &&Offering| {
-        let room = &catalog.type_of(offering).allocatable;
-        let now = claim.requests.iter().filter(|(name, _)| !late.is_late_resource(name) || room.get(name) > 0);
-        now.collect::<Resources>().fits_in(room)
-    };
-    let mut usable = matching.clone();
-    usable.intersect_with(&supply.offerings);
-    let usable = usable.ones().filter_map(|index| catalog.offerings().get(index));
-    let mut left: Vec<_> = usable.filter(|one| supply.subnets.contains_key(&one.zone)).filter(holds_requests).collect();
-    if left.iter().any(|offering| !catalog.type_of(offering).exotic) {
-        left.retain(|offering| !catalog.type_of(offering).exotic);
-    }
-    if let Some(cheapest) = left.iter().find(|one| one.capacity_type == CapacityType::OnDemand).map(|one| one.price) {
-        left.retain(|offering| offering.capacity_type == CapacityType::OnDemand || offering.price <= cheapest);
-    }
-    let Some(capacity_type) = left.iter().map(|offering| offering.capacity_type).min() else {
-        return Err(match catalog.members(&matching).any(|offering| holds_requests(&offering)) {
-            true => "every offering that suits the claim is out of capacity or of addresses".into(),
-            false => format!("no instance type meets the claim's requirements and holds {}", claim.requests),
-        });
-    };
-    left.retain(|offering| offering.capacity_type == capacity_type);
-    Ok((capacity_type, left))
-}
-
 impl ResolvedClass {
     pub fn plan_launch(
         &self,
@@ -78,21 +45,20 @@ impl ResolvedClass {
         supply: &Supply,
         now: Timestamp,
     ) -> Result<LaunchPlan, Unlaunchable> {
-        let (capacity_type, offerings) =
-            candidates(&self.catalog, claim, late, supply).map_err(Unlaunchable::NoOffering)?;
+        let Candidates { order, offerings } =
+            candidates::choose(&self.catalog, claim, late, supply).map_err(Unlaunchable::NoOffering)?;
         let mut groups: Vec<(Boot<'_>, Vec<FleetOverride>)> = Vec::new();
         let mut seen = vec![];
         let mut addresses = i64::MAX;
         for cheapest in &offerings {
-            if seen.len() == MOST_TYPES {
-                break;
-            }
             let kind = self.catalog.type_of(cheapest);
-            let Some(boot) = self.boot(kind).filter(|_| !seen.contains(&cheapest.instance_type)) else { continue };
+            let Some(boot) = self.boot(claim, kind).filter(|_| !seen.contains(&cheapest.instance_type)) else {
+                continue;
+            };
             let places = offerings.iter().filter(|other| other.instance_type == cheapest.instance_type);
             let places = places.filter_map(|Offering { zone, .. }| {
                 let subnet_id = supply.subnets.get(zone)?.clone();
-                Some(FleetOverride { instance_type: kind.name.clone(), subnet_id, zone: zone.clone() })
+                Some(FleetOverride { instance_type: kind.name.clone(), subnet_id, zone: zone.clone(), rank: None })
             });
             let is_full = groups.len() == MOST_TEMPLATES;
             match groups.iter_mut().find(|(known, _)| *known == boot) {
@@ -108,11 +74,17 @@ impl ResolvedClass {
         let client_token = format!("{}-{}", claim.meta.uid, claim.meta.version);
         let mut tags = tags::for_launch(&self.settings.tags, &self.cluster.name, claim);
         tags.insert(tags::CLIENT_TOKEN.into(), client_token.clone());
-        let context = self.settings.context.clone();
-        let mut request = FleetRequest { client_token, capacity_type, templates: Vec::new(), tags, context };
+        let mut request = FleetRequest {
+            client_token,
+            capacity_type: order.capacity_type,
+            reservation: order.reservation.clone(),
+            templates: Vec::new(),
+            tags,
+            context: self.settings.context.clone(),
+        };
         let mut templates = Vec::new();
         for (boot, overrides) in groups {
-            let template = self.template(claim, capacity_type, boot).map_err(Unlaunchable::Invalid)?;
+            let template = self.template(claim, &order, boot).map_err(Unlaunchable::Invalid)?;
             let (name, image_id) = (template.name.clone(), template.contents.image_id.clone());
             request.templates.push(FleetTemplate { name, image_id, overrides });
             templates.push(template);
@@ -122,7 +94,11 @@ impl ResolvedClass {
             made_at: whole_seconds(now),
             instance_profile: self.instance_profile.clone(),
             class_hash: self.hash.clone(),
-            class_hash_version: tenon_api::CLASS_HASH_VERSION.into(),
+            class_hash_version: self.hash_version.into(),
+            has_partitions: self.placement_group.as_ref().is_some_and(|group| group.partitions > 0),
+            placement: order.placement,
+            has_efa: has_efa(&self.settings, claim),
+            overlay_marks: Labels::default(),
         };
         Ok(LaunchPlan { attempt, templates, addresses })
     }
@@ -134,7 +110,7 @@ mod tests {
     use std::sync::Arc;
 
     use serde_json::json;
-    use tenon_model::{ValueSet, keys};
+    use tenon_model::{CapacityType, Catalog, ValueSet, keys};
 
     use super::*;
     use crate::fixtures::{claim, resolved};

@@ -96,7 +96,7 @@ impl Market {
     }
 
     /// One type, if it suits the class and has an image, whatever its price.
-    pub(crate) fn launchable(&self, name: &str, sizing: &Sizing, images: &[Ami]) -> Option<InstanceType> {
+    pub fn launchable(&self, name: &str, sizing: &Sizing, images: &[Ami]) -> Option<InstanceType> {
         let kind = self.sized(self.shapes.get(name).filter(|shape| sizing.suits(shape))?, sizing);
         image_for(images, &kind.labels).map(|_| kind)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tenon_model::{CapacityType, Symbol};
 
-use crate::wire::{FleetChoice, FleetError, FleetOverride, FleetReply, FleetRequest};
+use crate::wire::{FleetChoice, FleetError, FleetOverride, FleetReply, FleetRequest, Placement};
 
 /// Something that EC2 has just been unable to supply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,7 +13,15 @@ pub enum Shortage {
         instance_type: Symbol,
         zone: Symbol,
         capacity_type: CapacityType,
+        /// What is short in a group, a partition or on dedicated hardware may be had elsewhere.
+        placement: Placement,
     },
+    /// A spread placement group has all the instances that it may have in a zone.
+    FullGroup {
+        group: Symbol,
+        zone: Symbol,
+    },
+    Reservation(Symbol),
     /// It has no free address.
     Subnet(String),
     AllSpot,
@@ -31,13 +39,16 @@ pub enum Outcome {
 
 const NO_ADDRESSES: &str = "InsufficientFreeAddressesInSubnet";
 const NO_SPOT_ROLE: &str = "AuthFailure.ServiceLinkedRoleCreationNotPermitted";
-const CAPACITY_CODES: [&str; 8] = [
+/// Only the message tells this from any other lack of capacity.
+const SPREAD_LIMIT: &str = "limit of instances in this spread placement group";
+const CAPACITY_CODES: [&str; 9] = [
     "InsufficientInstanceCapacity",
     "UnfulfillableCapacity",
     "Unsupported",
     "MaxSpotInstanceCountExceeded",
     "VcpuLimitExceeded",
     "MaxFleetCountExceeded",
+    "ReservationCapacityExceeded",
     NO_ADDRESSES,
     NO_SPOT_ROLE,
 ];
@@ -85,15 +96,18 @@ fn meant<'a>(request: &'a FleetRequest, choice: &'a FleetChoice) -> impl Iterato
 }
 
 /// An error that names no override stands for all of them, or the same request would be made again at once.
-pub fn shortages(request: &FleetRequest, reply: &FleetReply) -> BTreeSet<Shortage> {
-    let mut found = BTreeSet::new();
+pub fn shortages(request: &FleetRequest, placement: &Placement, reply: &FleetReply) -> BTreeSet<Shortage> {
+    let (mut found, capacity_type) = (BTreeSet::new(), request.capacity_type);
     for error in reply.errors.iter().filter(|error| is_about_capacity(error)) {
-        for FleetOverride { instance_type, subnet_id, zone } in meant(request, &error.choice).cloned() {
-            found.insert(match error.code.as_str() {
-                NO_SPOT_ROLE => Shortage::AllSpot,
+        let full_group = placement.group.as_ref().filter(|_| error.message.contains(SPREAD_LIMIT));
+        for FleetOverride { instance_type, subnet_id, zone, .. } in meant(request, &error.choice).cloned() {
+            found.insert(match (error.code.as_str(), full_group, &request.reservation) {
+                (NO_SPOT_ROLE, ..) => Shortage::AllSpot,
                 // The same offering may still be had through another subnet of the zone.
-                NO_ADDRESSES => Shortage::Subnet(subnet_id),
-                _ => Shortage::Offering { instance_type, zone, capacity_type: request.capacity_type },
+                (NO_ADDRESSES, ..) => Shortage::Subnet(subnet_id),
+                (_, Some(group), _) => Shortage::FullGroup { group: group.clone(), zone },
+                (_, _, Some(reservation)) => Shortage::Reservation(reservation.id.as_str().into()),
+                _ => Shortage::Offering { instance_type, zone, capacity_type, placement: placement.clone() },
             });
         }
     }
@@ -124,7 +138,12 @@ mod tests {
     use crate::wire::{FleetInstance, FleetTemplate, Tags};
 
     fn place(instance_type: &str, zone: &str) -> FleetOverride {
-        FleetOverride { instance_type: instance_type.into(), subnet_id: format!("subnet-{zone}"), zone: zone.into() }
+        FleetOverride {
+            instance_type: instance_type.into(),
+            subnet_id: format!("subnet-{zone}"),
+            zone: zone.into(),
+            rank: None,
+        }
     }
 
     fn request() -> FleetRequest {
@@ -132,6 +151,7 @@ mod tests {
         FleetRequest {
             client_token: "token".into(),
             capacity_type: CapacityType::Spot,
+            reservation: None,
             templates: vec![FleetTemplate { name: "template".into(), image_id: "ami-1".into(), overrides }],
             tags: Tags::new(),
             context: None,
@@ -151,7 +171,12 @@ mod tests {
     }
 
     fn spot(instance_type: &str, zone: &str) -> Shortage {
-        Shortage::Offering { instance_type: instance_type.into(), zone: zone.into(), capacity_type: CapacityType::Spot }
+        Shortage::Offering {
+            instance_type: instance_type.into(),
+            zone: zone.into(),
+            capacity_type: CapacityType::Spot,
+            placement: Placement::default(),
+        }
     }
 
     #[test]
@@ -162,7 +187,7 @@ mod tests {
         };
         let launched = Outcome::Launched { instance_id: "i-1".into(), place: Some(place("m5.large", "b")) };
         assert_eq!(outcome(&request(), &reply), launched);
-        assert_eq!(shortages(&request(), &reply), [spot("m5.large", "a")].into());
+        assert_eq!(shortages(&request(), &Placement::default(), &reply), [spot("m5.large", "a")].into());
     }
 
     #[test]
@@ -179,14 +204,17 @@ mod tests {
         let reply = failed(vec![error("VcpuLimitExceeded", FleetChoice::default())]);
         assert_eq!(outcome(&request(), &reply), Outcome::NoCapacity("VcpuLimitExceeded: no".into()));
         let all = [spot("m5.large", "a"), spot("m5.large", "b"), spot("c5.large", "a")];
-        assert_eq!(shortages(&request(), &reply), all.into());
+        assert_eq!(shortages(&request(), &Placement::default(), &reply), all.into());
     }
 
     #[test]
     fn a_full_subnet_and_a_missing_spot_role_are_shortages_of_their_own() {
         let reply =
             failed(vec![error(NO_ADDRESSES, choice("m5.large", "b")), error(NO_SPOT_ROLE, choice("c5.large", "a"))]);
-        assert_eq!(shortages(&request(), &reply), [Shortage::Subnet("subnet-b".into()), Shortage::AllSpot].into());
+        assert_eq!(
+            shortages(&request(), &Placement::default(), &reply),
+            [Shortage::Subnet("subnet-b".into()), Shortage::AllSpot].into()
+        );
     }
 
     #[test]
@@ -197,7 +225,7 @@ mod tests {
         ]);
         let denied = Outcome::Failed { reason: "Unauthorized", message: "UnauthorizedOperation: no".into() };
         assert_eq!(outcome(&request(), &reply), denied);
-        assert_eq!(shortages(&request(), &reply), [spot("m5.large", "a")].into());
+        assert_eq!(shortages(&request(), &Placement::default(), &reply), [spot("m5.large", "a")].into());
         assert!(matches!(outcome(&request(), &failed(Vec::new())), Outcome::Failed { reason: "LaunchFailed", .. }));
     }
 

@@ -45,6 +45,7 @@ pub struct Settings {
     pub identity: Identity,
     pub tags: Tags,
     pub sizing: Sizing,
+    pub launch: crate::LaunchOptions,
     /// A sentence for each part of the spec that nodes boot with, but that does not do what it seems to.
     pub notes: Vec<String>,
     /// In the form of a KubeletConfiguration.
@@ -81,6 +82,7 @@ impl Settings {
             identity: identity(spec)?,
             tags,
             sizing: Sizing::read(spec)?,
+            launch: crate::LaunchOptions::read(spec)?,
             notes,
             kubelet: spec.kubelet.as_ref().map(kubelet_configuration).unwrap_or_default(),
             user_text,
@@ -246,8 +248,8 @@ mod tests {
     fn a_template_has_safe_defaults_and_takes_the_users_values() {
         let template = |spec| {
             let class = resolved(spec);
-            let boot = class.boot(class.catalog.type_named("m5.large").unwrap()).unwrap();
-            class.template(&claim(), CapacityType::OnDemand, boot).unwrap().contents
+            let boot = class.boot(&claim(), class.catalog.type_named("m5.large").unwrap()).unwrap();
+            class.template(&claim(), &crate::template::Order::ON_DEMAND, boot).unwrap().contents
         };
         let plain = template(json!({}));
         assert_eq!((plain.block_devices[0].encrypted, plain.block_devices[0].size_gib), (Some(true), Some(20)));

@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tenon_model::{CapacityType, Price, Symbol};
 
+pub use crate::options::{ConnectionTracking, Interface};
+pub use crate::placement::{GroupSelector, Placement, PlacementGroup};
+pub use crate::reservation::{Reservation, ReservationKind, ReservationQuery, ReservationTarget, ReservationUse};
 pub use crate::shape::{Device, InstanceShape};
 
 pub type Tags = BTreeMap<String, String>;
@@ -64,6 +67,7 @@ pub struct Image {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct EksCluster {
+    pub arn: Option<String>,
     pub endpoint: Option<String>,
     /// In base64.
     pub certificate_authority: Option<String>,
@@ -87,12 +91,23 @@ pub struct LaunchTemplate {
     pub instance_profile: String,
     /// Plain text. The Cloud port encodes it.
     pub user_data: String,
-    /// They go inside network interface 0.
+    /// With none, there is one ordinary interface.
+    pub interfaces: Vec<Interface>,
+    /// They go inside each interface.
     pub security_group_ids: Vec<String>,
+    /// This and the next three go on each interface that takes addresses.
     pub associate_public_ip: Option<bool>,
+    pub ipv6: bool,
+    /// Of IPv6 prefixes with `ipv6`, and else of IPv4 ones.
+    pub prefix_count: Option<i32>,
+    pub connection_tracking: Option<ConnectionTracking>,
     pub block_devices: Vec<BlockDevice>,
     pub metadata: MetadataOptions,
     pub detailed_monitoring: bool,
+    pub nested_virtualization: Option<bool>,
+    pub enclave: bool,
+    pub placement: Placement,
+    pub reservation: ReservationUse,
     /// Set on the template itself, on network interfaces and, for spot, on the spot request.
     pub tags: Tags,
     pub spot: bool,
@@ -120,13 +135,16 @@ pub struct MetadataOptions {
     pub tokens_required: bool,
 }
 
-/// An instant CreateFleet for one instance: `price-capacity-optimized` for spot, `lowest-price` on demand.
+/// An instant CreateFleet for one instance: `price-capacity-optimized` for spot, `lowest-price` on demand, or the
+/// prioritized form of either if its overrides have ranks.
 ///
 /// Equal values must give equal requests on the wire, or EC2 refuses a replay of the token.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FleetRequest {
     pub client_token: String,
     pub capacity_type: CapacityType,
+    /// What its template targets, if the capacity type is reserved.
+    pub reservation: Option<ReservationTarget>,
     pub templates: Vec<FleetTemplate>,
     /// Set on the fleet, the instance and its volumes.
     pub tags: Tags,
@@ -145,6 +163,8 @@ pub struct FleetOverride {
     pub instance_type: Symbol,
     pub subnet_id: String,
     pub zone: Symbol,
+    /// The lowest goes first. All overrides of a request have one, or none has.
+    pub rank: Option<u32>,
 }
 
 /// It may hold instances, errors, both or neither.
@@ -180,7 +200,11 @@ pub struct Instance {
     pub id: String,
     pub instance_type: Symbol,
     pub zone: Symbol,
+    pub zone_id: Option<Symbol>,
     pub capacity_type: CapacityType,
+    /// Only of a reservation that it was launched into on purpose, and only while that lasts.
+    pub reservation_id: Option<String>,
+    pub partition: Option<u8>,
     pub image_id: String,
     pub state: InstanceState,
     pub tags: Tags,
@@ -219,6 +243,14 @@ pub struct ScheduledEvent {
     /// Such as `instance-retirement`.
     pub code: String,
     pub description: String,
+}
+
+/// Application Recovery Controller has moved the cluster's traffic away from a zone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ZonalShift {
+    pub zone_id: Symbol,
+    /// A shift that AWS began has no set end.
+    pub until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

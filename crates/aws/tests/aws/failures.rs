@@ -56,7 +56,12 @@ fn errors_are_sorted_by_status_and_code() {
             (403, "UnauthorizedOperation", Refused),
             (400, "RequestExpired", Unavailable),
             (500, "InternalError", Unavailable),
+            (409, "ConcurrentModification", Unavailable),
+            (400, "InternalServerError", Unavailable),
+            (400, "RequestTimeoutException", Unavailable),
             (400, "Throttling", Throttled),
+            (400, "EC2ThrottledException", Throttled),
+            (400, "PriorRequestNotComplete", Throttled),
             (429, "SomeNewThrottle", Throttled),
         ] {
             server.ec2_error(status, code, "why");

@@ -16,7 +16,7 @@ fn tags() -> Tags {
 }
 
 /// The form lines that put [`tags`] on each resource type.
-fn tag_lines(prefix: &str, resources: &[&str]) -> String {
+pub fn tag_lines(prefix: &str, resources: &[&str]) -> String {
     let lines = |(resource, n)| {
         let at = format!("\n{prefix}TagSpecification.{n}");
         format!("{at}.ResourceType={resource}{at}.Tag.1.Key=karpenter.sh/nodepool{at}.Tag.1.Value=default")
@@ -32,7 +32,7 @@ fn assert_template(call: &Request, data: &str) {
     call.assert_form(&(head + &tag_lines("", &["launch-template"]) + &data));
 }
 
-fn plain_template() -> LaunchTemplate {
+pub fn plain_template() -> LaunchTemplate {
     LaunchTemplate {
         image_id: "ami-1".into(),
         instance_profile: "nodes".into(),
@@ -149,12 +149,13 @@ fn templates_are_found_by_filter_and_deleted_by_name() {
     });
 }
 
-fn fleet(capacity_type: CapacityType) -> FleetRequest {
+pub fn fleet(capacity_type: CapacityType) -> FleetRequest {
     let template = |name: &str, image: &str, choices: &[(&str, &str)]| {
         let choice = |&(instance_type, zone): &(&str, &str)| FleetOverride {
             instance_type: instance_type.into(),
             subnet_id: format!("subnet-{zone}"),
             zone: format!("us-east-1{zone}").into(),
+            rank: None,
         };
         FleetTemplate { name: name.into(), image_id: image.into(), overrides: choices.iter().map(choice).collect() }
     };
@@ -162,7 +163,14 @@ fn fleet(capacity_type: CapacityType) -> FleetRequest {
         template("intel", "ami-1", &[("m5.large", "a"), ("zz9.plural", "b")]),
         template("arm", "ami-2", &[("m6g.large", "a")]),
     ];
-    FleetRequest { client_token: "claim-1".into(), capacity_type, templates, tags: tags(), context: None }
+    FleetRequest {
+        client_token: "claim-1".into(),
+        capacity_type,
+        reservation: None,
+        templates,
+        tags: tags(),
+        context: None,
+    }
 }
 
 fn assert_fleet(call: &Request, particulars: &str) {
@@ -327,7 +335,10 @@ fn every_instance_with_an_id_is_listed_and_an_unknown_state_is_alive() {
             id: "i-1".into(),
             instance_type: "m5.large".into(),
             zone: "us-east-1a".into(),
+            zone_id: None,
             capacity_type: CapacityType::Spot,
+            reservation_id: None,
+            partition: None,
             image_id: "ami-1".into(),
             state: InstanceState::ShuttingDown,
             tags: tags(),

@@ -205,14 +205,23 @@ fn a_parameter_is_absent_only_when_ssm_says_so() {
 }
 
 #[test]
+fn a_missing_version_of_a_parameter_is_absent_too() {
+    with_cloud(async |server, cloud| {
+        server.json_error("ParameterVersionNotFound");
+        assert_eq!(cloud.get_parameter("/images/node:7").await, Ok(None));
+    });
+}
+
+#[test]
 fn the_cluster_is_read_with_whichever_fields_it_has() {
     with_cloud(async |server, cloud| {
         let cluster = json!({
-            "endpoint": "https://demo.example", "version": "1.34", "certificateAuthority": {"data": "Q0E="},
+            "arn": "arn:demo", "endpoint": "https://demo.example", "version": "1.34", "certificateAuthority": {"data": "Q0E="},
             "kubernetesNetworkConfig": {"serviceIpv4Cidr": "172.20.0.0/16", "serviceIpv6Cidr": "fd00::/108"},
         });
         server.reply(200, json!({"cluster": cluster}));
         let expected = EksCluster {
+            arn: Some("arn:demo".into()),
             endpoint: Some("https://demo.example".into()),
             certificate_authority: Some("Q0E=".into()),
             version: Some("1.34".into()),

@@ -2,10 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod capacity;
 mod environment;
 mod failures;
 mod iam;
 mod instance_types;
+mod launch_options;
 mod launches;
 mod listings;
 mod prices;

@@ -78,12 +78,21 @@ fn other_regions_are_priced_by_virginia() {
     assert_priced_by("sa-east-1", "us-east-1", "USD");
 }
 
-#[test]
-fn govcloud_asks_for_no_prices() {
-    Scenario::new().set("AWS_REGION", "us-gov-west-1").with_cloud(async |server, cloud| {
+fn assert_unpriced(region: &str) {
+    Scenario::new().set("AWS_REGION", region).with_cloud(async |server, cloud| {
         assert_eq!(cloud.on_demand_prices().await.unwrap(), []);
         assert!(server.requests().is_empty());
     });
+}
+
+#[test]
+fn govcloud_asks_for_no_prices() {
+    assert_unpriced("us-gov-west-1");
+}
+
+#[test]
+fn an_isolated_partition_asks_for_no_prices() {
+    assert_unpriced("eu-isoe-west-1");
 }
 
 #[test]

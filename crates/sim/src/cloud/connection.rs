@@ -7,14 +7,16 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tenon_actors::ports::{Cloud, NodeClassKind};
 use tenon_api::EC2NodeClass;
+use tenon_ec2::NamedTemplate;
 use tenon_ec2::catalogue::REGION;
 use tenon_ec2::wire::{
-    EksCluster, Filter, FleetReply, FleetRequest, Image, Instance, InstanceProfile, InstanceShape, InstanceStatus,
-    LaunchTemplate, QueueMessage, SecurityGroup, SpotPrice, Subnet, Tags, ZoneOffering,
+    EksCluster, Filter, FleetOverride, FleetReply, FleetRequest, GroupSelector, Image, Instance, InstanceProfile,
+    InstanceShape, InstanceStatus, LaunchTemplate, PlacementGroup, QueueMessage, Reservation, ReservationQuery,
+    SecurityGroup, SpotPrice, Subnet, Tags, ZonalShift, ZoneOffering,
 };
 use tenon_model::{CapacityType, Price, Symbol};
 
-use super::{Account, MARKET, Reply, SERVICE_CIDR, State};
+use super::{Account, MARKET, Reply, SERVICE_CIDR, SERVICE_IPV6_CIDR, State};
 use crate::faults::{Call, Faults, Replica, Verb};
 use crate::{CERTIFICATE_AUTHORITY, KUBERNETES_VERSION};
 
@@ -64,14 +66,15 @@ impl Cloud for CloudConnection {
     }
 
     async fn describe_cluster(&self, name: &str) -> Reply<EksCluster> {
-        let cluster = EksCluster {
+        let cluster = |state: &mut State| EksCluster {
+            arn: Some(format!("arn:aws:eks:{REGION}:000000000000:cluster/{name}")),
             endpoint: Some("https://simulated.invalid".into()),
             certificate_authority: Some(CERTIFICATE_AUTHORITY.into()),
             version: Some(KUBERNETES_VERSION.into()),
-            service_ipv4_cidr: Some(SERVICE_CIDR.into()),
-            service_ipv6_cidr: None,
+            service_ipv4_cidr: (!state.is_ipv6).then(|| SERVICE_CIDR.into()),
+            service_ipv6_cidr: state.is_ipv6.then(|| SERVICE_IPV6_CIDR.into()),
         };
-        self.call(Verb::DescribeCluster, name, |_| Ok(cluster)).await
+        self.call(Verb::DescribeCluster, name, |state| Ok(cluster(state))).await
     }
 
     async fn describe_instance_types(&self) -> Reply<Vec<InstanceShape>> {
@@ -124,6 +127,19 @@ impl Cloud for CloudConnection {
         self.call(Verb::DescribeImages, "", |state| Ok(state.discovery.images(filters))).await
     }
 
+    async fn describe_reservations(&self, query: &ReservationQuery) -> Reply<Vec<Reservation>> {
+        let time = &self.account.time;
+        self.call(Verb::DescribeReservations, "", |state| state.describe_reservations(query, time.now())).await
+    }
+
+    async fn describe_placement_group(&self, selector: &GroupSelector) -> Reply<Option<PlacementGroup>> {
+        self.call(Verb::DescribePlacementGroup, "", |state| Ok(state.placement_group(selector))).await
+    }
+
+    async fn zonal_shifts(&self, cluster_arn: &str) -> Reply<Vec<ZonalShift>> {
+        self.call(Verb::ZonalShifts, cluster_arn, |state| Ok(state.shifts.clone())).await
+    }
+
     async fn get_parameter(&self, name: &str) -> Reply<Option<String>> {
         self.call(Verb::GetParameter, name, |state| Ok(state.discovery.parameter(name))).await
     }
@@ -171,8 +187,22 @@ impl Cloud for CloudConnection {
         self.write(Verb::CreateFleet, &request.client_token, move |state, now| state.create_fleet(&owned, now)).await
     }
 
+    async fn dry_run_fleet(&self, request: &FleetRequest) -> Reply<()> {
+        let check =
+            |state: &mut State| request.templates.iter().try_for_each(|one| state.usable_template(&one.name).map(drop));
+        self.call(Verb::DryRunFleet, "", check).await
+    }
+
+    async fn dry_run_instance(&self, template: &NamedTemplate, place: &FleetOverride) -> Reply<()> {
+        self.call(Verb::DryRunInstance, &place.instance_type, |state| state.usable_template(&template.name).map(drop))
+            .await
+    }
+
     async fn describe_instances(&self, filters: &[Filter]) -> Reply<Vec<Instance>> {
-        self.call(Verb::DescribeInstances, "", |state| state.instances.describe(filters, self.account.time.now())).await
+        self.call(Verb::DescribeInstances, "", |state| {
+            state.instances.describe(filters, &state.capacity, self.account.time.now())
+        })
+        .await
     }
 
     async fn describe_instance_status(&self, filters: &[Filter]) -> Reply<Vec<InstanceStatus>> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tenon_ec2::catalogue::ZONES;
 use tenon_ec2::tags::CLIENT_TOKEN;
-use tenon_ec2::wire::ScheduledEvent;
+use tenon_ec2::wire::{ScheduledEvent, ZonalShift};
 use tenon_model::{CapacityType, keys};
 
 use super::{Health, Instance, StatusCheck};
@@ -14,6 +14,16 @@ impl Simulation {
     /// Only these instance types are listed and launched from now on. Instances of other types keep running.
     pub fn narrow_catalogue(&self, instance_types: &[&str]) {
         self.account.state().types_on_sale = Some(instance_types.iter().map(|name| (*name).into()).collect());
+    }
+
+    /// EKS gives an IPv6 range for Services from now on.
+    pub fn use_ipv6(&self) {
+        self.account.state().is_ipv6 = true;
+    }
+
+    /// Nothing fails in a shifted zone: it is only reported.
+    pub fn set_zonal_shifts(&self, shifts: impl IntoIterator<Item = ZonalShift>) {
+        self.account.state().shifts = shifts.into_iter().collect();
     }
 
     /// An instance younger than `lag` is in no listing, and cannot be found to be tagged or terminated.
@@ -87,6 +97,12 @@ impl Simulation {
         }
         state.instances.start(instance.clone());
         instance
+    }
+
+    pub fn remove_tag(&self, instance_id: &str, key: &str) {
+        if let Ok(instance) = self.account.state().instances.with_id(instance_id) {
+            instance.tags.remove(key);
+        }
     }
 
     /// Every image name, tag and SSM parameter now gives a new AMI.

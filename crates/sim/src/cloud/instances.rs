@@ -1,4 +1,4 @@
-//! Launch templates, fleets and the instances that they start.
+//! Launch templates and instances.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,20 +6,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_actors::ports::CloudError;
+use tenon_ec2::catalogue::ZONES;
 use tenon_ec2::wire::{
-    self, Filter, FleetChoice, FleetError, FleetInstance, FleetOverride, FleetReply, FleetRequest, InstanceShape,
-    InstanceState, LaunchTemplate, Network, Tags,
+    self, Filter, FleetOverride, FleetReply, FleetRequest, InstanceShape, InstanceState, LaunchTemplate, Network, Tags,
 };
 use tenon_model::{CapacityType, Price, Symbol, after};
 
+use super::capacity::Capacity;
 use super::filters::passes;
-use super::{MARKET, Reply, State, refused};
+use super::{MARKET, Reply, refused};
 use crate::machines::Machines;
 use crate::sync::Feed;
 
 const LISTED_AFTER_TERMINATION: Duration = Duration::from_secs(3600);
 const LONGEST_USER_DATA: usize = 16 * 1024;
-const MOST_TEMPLATES: usize = 50;
 
 /// Offerings that are out of capacity. A field that is `None` matches anything.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +48,15 @@ pub struct Instance {
     pub(crate) machines: Machines,
 }
 
+/// Where EC2 put an instance.
+#[derive(Clone, Default)]
+pub(super) struct Seat {
+    pub subnet_id: String,
+    pub reservation_id: Option<String>,
+    pub group: Option<Symbol>,
+    pub partition: Option<u8>,
+}
+
 impl Instance {
     pub fn is_alive(&self) -> bool {
         self.stopped_at.is_none()
@@ -63,7 +72,12 @@ impl Instance {
     }
 
     /// As DescribeInstances shows it, with the name of its state, for as long as it does.
-    fn described(&self, subnet_id: Option<String>, now: Timestamp) -> Option<(wire::Instance, &'static str)> {
+    fn described(
+        &self,
+        seat: Option<&Seat>,
+        capacity: &Capacity,
+        now: Timestamp,
+    ) -> Option<(wire::Instance, &'static str)> {
         let (state, name) = match self.stopped_at.map(|at| after(at, self.machines.shutdown_time)) {
             None if now < after(self.launched_at, self.machines.boot_time) => (InstanceState::Alive, "pending"),
             None => (InstanceState::Alive, "running"),
@@ -73,14 +87,20 @@ impl Instance {
         };
         let Self { id, instance_type, zone, capacity_type, image_id, tags, launched_at, template, .. } = self.clone();
         let security_group_ids = template.iter().flat_map(|template| template.security_group_ids.clone()).collect();
-        let network = Network { subnet_id, security_group_ids };
+        let network = Network { subnet_id: seat.map(|seat| seat.subnet_id.clone()), security_group_ids };
+        let reservation_id =
+            seat.and_then(|seat| seat.reservation_id.clone()).filter(|id| capacity.active(id, now).is_some());
+        let has_lapsed = capacity_type == CapacityType::Reserved && reservation_id.is_none();
         let profile = template.map(|template| template.instance_profile.clone());
         Some((
             wire::Instance {
                 id,
                 instance_type,
+                zone_id: ZONES.iter().find(|(name, _)| zone == *name).map(|(_, id)| (*id).into()),
                 zone,
-                capacity_type,
+                capacity_type: if has_lapsed { CapacityType::OnDemand } else { capacity_type },
+                reservation_id,
+                partition: seat.and_then(|seat| seat.partition),
                 image_id,
                 state,
                 tags,
@@ -107,24 +127,15 @@ pub(crate) struct Instances {
     /// For this long after its launch, the API knows nothing of an instance.
     pub(super) listing_lag: Duration,
     /// By instance id. That of a recovered instance is not known.
-    subnets: BTreeMap<String, String>,
-    fleets: BTreeMap<String, (FleetRequest, FleetReply)>,
-    random: fastrand::Rng,
+    pub(super) seats: BTreeMap<String, Seat>,
+    pub(super) fleets: BTreeMap<String, (FleetRequest, FleetReply)>,
+    pub(super) random: fastrand::Rng,
 }
 
 impl Instances {
     pub fn new(seed: u64) -> Self {
-        let (all, templates, shortages, changes, listing_lag, subnets, fleets) = Default::default();
-        Self {
-            all,
-            templates,
-            shortages,
-            changes,
-            listing_lag,
-            subnets,
-            fleets,
-            random: fastrand::Rng::with_seed(seed),
-        }
+        let (all, templates, shortages, changes, listing_lag, seats, fleets) = Default::default();
+        Self { all, templates, shortages, changes, listing_lag, seats, fleets, random: fastrand::Rng::with_seed(seed) }
     }
 
     pub(super) fn describe_templates(&self, filters: &[Filter]) -> Reply<Vec<String>> {
@@ -154,12 +165,17 @@ impl Instances {
         Ok(())
     }
 
-    fn template(&self, name: &str) -> Reply<Arc<LaunchTemplate>> {
+    pub(super) fn template(&self, name: &str) -> Reply<Arc<LaunchTemplate>> {
         let missing = || refused("InvalidLaunchTemplateName.NotFoundException", format!("{name} does not exist"));
         self.templates.get(name).cloned().ok_or_else(missing)
     }
 
-    pub(super) fn describe(&self, filters: &[Filter], now: Timestamp) -> Reply<Vec<wire::Instance>> {
+    pub(super) fn describe(
+        &self,
+        filters: &[Filter],
+        capacity: &Capacity,
+        now: Timestamp,
+    ) -> Reply<Vec<wire::Instance>> {
         let mut found = Vec::new();
         // Most calls name an instance, and describing all the others first would take the square of the fleet.
         let by_id: Vec<_> = filters.iter().filter(|filter| filter.name == "instance-id").cloned().collect();
@@ -167,8 +183,8 @@ impl Instances {
             if !passes(&by_id, &instance.tags, |_| Some(&instance.id))? {
                 continue;
             }
-            let subnet_id = self.subnets.get(&instance.id).cloned();
-            let Some((described, state)) = instance.described(subnet_id, now) else { continue };
+            let seat = self.seats.get(&instance.id);
+            let Some((described, state)) = instance.described(seat, capacity, now) else { continue };
             let attribute = |filter: &str| match filter {
                 "instance-id" => Some(instance.id.as_str()),
                 "client-token" => Some(instance.client_token.as_str()),
@@ -207,7 +223,7 @@ impl Instances {
         instance.ok_or_else(|| not_found(id))
     }
 
-    fn is_short(&self, offer: &FleetOverride, capacity_type: CapacityType) -> bool {
+    pub(super) fn is_short(&self, offer: &FleetOverride, capacity_type: CapacityType) -> bool {
         self.shortages.iter().any(|shortage| {
             shortage.instance_type.as_ref().is_none_or(|name| *name == offer.instance_type)
                 && shortage.zone.as_ref().is_none_or(|zone| *zone == offer.zone)
@@ -232,87 +248,5 @@ impl Instances {
                 return name;
             }
         }
-    }
-}
-
-impl State {
-    pub(super) fn create_fleet(&mut self, request: &FleetRequest, now: Timestamp) -> Reply<FleetReply> {
-        match self.instances.fleets.get(&request.client_token) {
-            Some((first, reply)) if first == request => return Ok(reply.clone()),
-            Some(_) => return Err(refused("IdempotentParameterMismatch", "the token was used for another request")),
-            None => {}
-        }
-        if request.templates.len() > MOST_TEMPLATES {
-            return Err(refused("InvalidParameterValue", "a fleet takes at most 50 launch templates"));
-        }
-        let reply = self.launch_cheapest(request, now)?;
-        self.instances.fleets.insert(request.client_token.clone(), (request.clone(), reply.clone()));
-        Ok(reply)
-    }
-
-    fn launch_cheapest(&mut self, request: &FleetRequest, now: Timestamp) -> Reply<FleetReply> {
-        let mut offers = Vec::new();
-        for group in &request.templates {
-            let template = self.instances.template(&group.name)?;
-            // A profile that the account has never heard of is the user's own.
-            if self.profiles.get(&template.instance_profile).is_some_and(|profile| profile.role.is_none()) {
-                return Err(refused("InvalidParameterValue", "iamInstanceProfile.name has no role"));
-            }
-            for offer in &group.overrides {
-                let price =
-                    MARKET.prices.get(&(offer.instance_type.clone(), offer.zone.clone(), request.capacity_type));
-                offers.push((price, offer, &group.image_id, template.clone()));
-            }
-        }
-        // Equal prices differ by zone or not at all, and EC2 has no favourite zone.
-        self.instances.random.shuffle(&mut offers);
-        offers.sort_by_key(|(price, ..)| *price);
-
-        let mut reply = FleetReply::default();
-        for (price, offer, image_id, template) in offers {
-            let FleetOverride { instance_type, subnet_id, zone } = offer.clone();
-            let choice = FleetChoice {
-                instance_type: Some(instance_type.clone()),
-                subnet_id: Some(subnet_id.clone()),
-                zone: Some(zone.clone()),
-            };
-            let refusal = match price.and(MARKET.shapes.get(&instance_type)).filter(|shape| self.sells(&shape.name)) {
-                None => Some(("Unsupported", "is not sold that way in")),
-                Some(shape) if !self.discovery.runs_on(image_id, &shape.architecture) => {
-                    Some(("InvalidParameterValue", "has another architecture than its image in"))
-                }
-                Some(_) if self.instances.is_short(offer, request.capacity_type) => {
-                    Some(("InsufficientInstanceCapacity", "is out of capacity in"))
-                }
-                Some(_) => None,
-            };
-            if let Some((code, cause)) = refusal {
-                reply.errors.push(FleetError {
-                    code: code.into(),
-                    message: format!("{instance_type} {cause} {zone}"),
-                    choice,
-                });
-                continue;
-            }
-            let instance = Instance {
-                id: self.instances.new_id(),
-                instance_type,
-                zone,
-                capacity_type: request.capacity_type,
-                image_id: image_id.clone(),
-                client_token: request.client_token.clone(),
-                tags: request.tags.clone(),
-                node_name: self.instances.free_node_name(),
-                launched_at: now,
-                stopped_at: None,
-                template: Some(template),
-                machines: self.machines.clone(),
-            };
-            reply.instances.push(FleetInstance { id: instance.id.clone(), choice });
-            self.instances.subnets.insert(instance.id.clone(), subnet_id);
-            self.instances.start(instance);
-            break;
-        }
-        Ok(reply)
     }
 }

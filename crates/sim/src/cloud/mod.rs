@@ -1,9 +1,11 @@
 //! One AWS account that sells the built-in catalogue.
 
+mod capacity;
 mod connection;
 mod controls;
 mod discovery;
 mod filters;
+mod fleets;
 mod health;
 mod instances;
 mod profiles;
@@ -14,10 +16,11 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use tenon_actors::ports::{CloudError, CloudFailure};
 use tenon_ec2::catalogue;
-use tenon_ec2::wire::{InstanceShape, ZoneOffering};
+use tenon_ec2::wire::{InstanceShape, ZonalShift, ZoneOffering};
 use tenon_model::{CapacityType, Price, Symbol};
 use tokio::sync::Notify;
 
+use self::capacity::Capacity;
 pub(crate) use self::connection::CloudConnection;
 use self::discovery::Discovery;
 use self::health::Health;
@@ -31,6 +34,7 @@ use crate::sync::{lock, wait_until};
 use crate::time::Time;
 
 pub(crate) const SERVICE_CIDR: &str = "10.100.0.0/16";
+const SERVICE_IPV6_CIDR: &str = "fd00:10:100::/108";
 
 type Reply<T> = Result<T, CloudError>;
 
@@ -71,6 +75,9 @@ pub(crate) struct State {
     pub instances: Instances,
     pub profiles: Profiles,
     pub queue: Queue,
+    capacity: Capacity,
+    shifts: Vec<ZonalShift>,
+    is_ipv6: bool,
     /// By instance id.
     health: BTreeMap<String, Health>,
     /// `None` sells the whole catalogue.
@@ -95,9 +102,21 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn new(cluster_name: &str, time: Time, machines: Machines, seed: u64) -> Self {
-        let (discovery, profiles, queue, health, types_on_sale) = Default::default();
+        let (discovery, profiles, queue, capacity, shifts, is_ipv6, health, types_on_sale) = Default::default();
         let instances = Instances::new(seed);
-        let state = State { machines, discovery, instances, profiles, queue, health, types_on_sale, open: false };
+        let state = State {
+            machines,
+            discovery,
+            instances,
+            profiles,
+            queue,
+            capacity,
+            shifts,
+            is_ipv6,
+            health,
+            types_on_sale,
+            open: false,
+        };
         Self { state: Arc::new(Mutex::new(state)), changed: Arc::default(), cluster_name: cluster_name.into(), time }
     }
 

@@ -100,6 +100,7 @@ pub(crate) fn fleet(token: &str, types: &[&str]) -> FleetRequest {
     FleetRequest {
         client_token: token.into(),
         capacity_type: CapacityType::OnDemand,
+        reservation: None,
         templates: vec![FleetTemplate { name: token.into(), image_id: "ami-1".into(), overrides }],
         tags: [(keys::NODE_POOL.to_owned(), token.to_owned())].into(),
         context: None,

@@ -14,7 +14,7 @@ fn drift(world: &World) -> Option<String> {
 }
 
 #[track_caller]
-fn await_drift(world: &mut World, limit: u64, reason: Option<&str>) {
+pub fn await_drift(world: &mut World, limit: u64, reason: Option<&str>) {
     world.until(limit, &format!("the drift {reason:?}"), |world| drift(world).as_deref() == reason);
 }
 
@@ -28,7 +28,7 @@ fn edit_class(world: &World, spec: Value) {
 }
 
 /// The hash and its version.
-fn stamp(world: &World, kind: Kind) -> [String; 2] {
+pub fn stamp(world: &World, kind: Kind) -> [String; 2] {
     let object: Value = serde_json::from_str(world.api().list(kind)[0].json()).unwrap();
     [CLASS_HASH, CLASS_HASH_VERSION].map(|key| object["metadata"]["annotations"][key].as_str().unwrap().to_owned())
 }
