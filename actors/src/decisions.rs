@@ -40,6 +40,7 @@ impl Cause {
     pub const INSTANCE_CHECK: Self = Self::new("interrupt", "instance_status", "its instance fails a status check");
     pub const SYSTEM_CHECK: Self = Self::new("interrupt", "system_status", "its instance's host fails a status check");
     pub const SCHEDULED_EVENT: Self = Self::new("interrupt", "event_status", "its instance has a scheduled event");
+    pub const BLOCK_ENDS: Self = Self::new("interrupt", "capacity_block_ended", "its capacity block is about to end");
 
     const fn new(action: &'static str, reason: &'static str, because: &'static str) -> Self {
         Self { action, reason, because, condition: None }

@@ -7,11 +7,12 @@ use std::time::Duration;
 use tenon_ec2::wire::{ReservationKind, ReservationQuery, ReservationTarget};
 use tracing::{info, warn};
 
+use crate::decisions::Cause;
 use crate::ledger::Doom;
 use crate::services::Services;
 
 const LOOK_EVERY: Duration = Duration::from_secs(60);
-const BLOCK_ENDS: Doom = Doom { cause: "its capacity block is about to end", at_once: false };
+const BLOCK_ENDS: Doom = Doom { cause: Cause::BLOCK_ENDS, at_once: false };
 
 pub(super) async fn drain_in_time(services: &Services) {
     if !services.config.gates.reserved_capacity {

@@ -12,12 +12,12 @@ use tenon_ec2::{
     AddressHolds, Attempt, Invalid, LaunchPlan, Movement, Outcome, ResolvedClass, Shortage, Supply, TEMPLATE_NOT_FOUND,
     Unlaunchable, demands_dedicated, failure_reason, offering_labels, with_dedicated,
 };
-use tenon_model::{Claim, LateItems, after, keys};
+use tenon_model::{Claim, Labels, LateItems, after, keys};
 use tokio::time::timeout;
 
 use super::holds::StockHolds;
 use super::pacer::Pacer;
-use super::{LaunchFailure, Launched, Shortages, Templates};
+use super::{LaunchFailure, Launched, OverlayScope, Shortages, Templates};
 use crate::classes::{Classes, Readiness};
 use crate::ports::{Cloud, CloudError, CloudFailure};
 use crate::{Clock, Config};
@@ -37,6 +37,7 @@ pub(crate) struct Launcher {
     cloud: Arc<dyn Cloud>,
     clock: Clock,
     late_items: LateItems,
+    relaxes_min_values: bool,
     classes: Classes,
     templates: Rc<Templates>,
     shortages: Shortages,
@@ -56,6 +57,21 @@ fn unknown(error: &CloudError) -> LaunchFailure {
     LaunchFailure::Unknown { reason: reason_of(error), message: error.to_string() }
 }
 
+/// An instance's id, its override, and the partition that EC2 chose for it.
+type Obtained = (String, FleetOverride, Option<u8>);
+
+fn adopt(attempt: &Attempt, instance: Instance) -> Result<Obtained, LaunchFailure> {
+    let Instance { id, instance_type, zone, partition, state, .. } = instance;
+    // Pods that spread over partitions must find the label on the Node from the start.
+    if attempt.leaves_partition_to_ec2() && partition.is_none() && state == InstanceState::Alive {
+        let message = format!("EC2 has launched {id} and does not yet say in which partition");
+        return Err(LaunchFailure::Unknown { reason: "LaunchFailed", message });
+    }
+    let mut places = attempt.request().templates.iter().flat_map(|template| &template.overrides);
+    let subnet_id = places.find(|place| place.zone == zone).map(|place| place.subnet_id.clone()).unwrap_or_default();
+    Ok((id, FleetOverride { instance_type, subnet_id, zone, rank: None }, partition))
+}
+
 impl Launcher {
     pub(super) fn new(
         cloud: Arc<dyn Cloud>,
@@ -69,6 +85,7 @@ impl Launcher {
             cloud,
             clock,
             late_items: config.late_items.clone(),
+            relaxes_min_values: config.relaxes_min_values,
             classes,
             templates,
             shortages,
@@ -96,7 +113,7 @@ impl Launcher {
         }
     }
 
-    fn plan(&self, class: &ResolvedClass, claim: &Claim) -> Result<LaunchPlan, LaunchFailure> {
+    fn plan(&self, class: &ResolvedClass, claim: &Claim, overlay_marks: Labels) -> Result<LaunchPlan, LaunchFailure> {
         let now = self.clock.now();
         self.shortages.close_full_zones(&claim.class.name, &class.subnets, now);
         let has_room = |id: &str| self.shortages.short_until(&Shortage::Subnet(id.to_owned()), now).is_none();
@@ -106,7 +123,7 @@ impl Launcher {
         stock.release(&claim.meta.uid);
         let mut offerings = self.shortages.available(&claim.class.name, &class.catalog, now);
         offerings &= class.catalog.select(|offering| stock.leave_room_in(offering, now));
-        let supply = Supply { offerings, subnets };
+        let supply = Supply { offerings, subnets, overlay_marks, relaxes_min_values: self.relaxes_min_values };
         let plan = class.plan_launch(claim, &self.late_items, &supply, now).map_err(|cause| match cause {
             Unlaunchable::NoOffering(message) => LaunchFailure::NoCapacity(message),
             Unlaunchable::Invalid(Invalid { reason, message }) => LaunchFailure::Definite { reason, message },
@@ -139,13 +156,16 @@ impl Launcher {
     }
 
     /// Decides what to ask EC2 for, and creates the launch templates that this needs. It launches nothing.
-    pub async fn prepare(&self, claim: &Claim) -> Result<Attempt, LaunchFailure> {
+    pub async fn prepare(&self, claim: &Claim, scope: &OverlayScope) -> Result<Attempt, LaunchFailure> {
         self.shortages.shifts.await_first_reading().await;
-        let mut class = self.class_of(claim).await?;
+        let mut class = Arc::unwrap_or_clone(self.class_of(claim).await?);
         if demands_dedicated(&claim.requirements) {
-            Arc::make_mut(&mut class).catalog = Arc::new(with_dedicated(&class.catalog));
+            class.catalog = Arc::new(with_dedicated(&class.catalog));
         }
-        let LaunchPlan { attempt, templates, .. } = self.plan(&class, claim)?;
+        let overlaid = scope.apply(&class.catalog);
+        let marks = overlaid.annotations(&claim.requirements);
+        class.catalog = overlaid.catalog;
+        let LaunchPlan { attempt, templates, .. } = self.plan(&class, claim, marks)?;
         let token = &attempt.request().client_token;
         if let Err(error) = self.templates.ensure(&templates).await {
             self.settle(claim, &attempt, None);
@@ -159,7 +179,17 @@ impl Launcher {
     }
 
     /// Sends the attempt's request, for the first time or again. However often, it launches one instance at most.
-    pub async fn launch(&self, claim: &Claim, attempt: &Attempt) -> Result<Launched, LaunchFailure> {
+    pub async fn launch(
+        &self,
+        claim: &Claim,
+        attempt: &Attempt,
+        scope: &OverlayScope,
+    ) -> Result<Launched, LaunchFailure> {
+        let (instance_id, place, partition) = self.obtain(claim, attempt).await?;
+        self.launched(claim, attempt, scope, &instance_id, place, partition).await
+    }
+
+    async fn obtain(&self, claim: &Claim, attempt: &Attempt) -> Result<Obtained, LaunchFailure> {
         let request = attempt.request();
         let is_first = self.unsent.borrow_mut().remove(&request.client_token).is_some();
         let reply = match self.send(claim, attempt).await {
@@ -169,7 +199,7 @@ impl Launcher {
             Err(error) => {
                 let is_doubtful = !is_first || error.code == TOKEN_REUSED;
                 match self.instance_of(attempt).await {
-                    Ok(Some(instance)) => return self.adopt(claim, attempt, instance).await,
+                    Ok(Some(instance)) => return adopt(attempt, instance),
                     // That send may have been a moment ago, however old the attempt is, and listings lag.
                     _ if is_doubtful => return Err(unknown(&error)),
                     _ => {}
@@ -181,13 +211,13 @@ impl Launcher {
         self.shortages.mark(tenon_ec2::shortages(request, attempt.placement(), &reply), self.clock.now());
         let failure = match tenon_ec2::outcome(request, &reply) {
             Outcome::Launched { instance_id, place: Some(place) } if !attempt.leaves_partition_to_ec2() => {
-                return self.launched(claim, attempt, &instance_id, place, None).await;
+                return Ok((instance_id, place, None));
             }
             Outcome::Launched { instance_id, .. } => {
                 let message = format!("EC2 has launched {instance_id} and does not yet say what or where it is");
                 let instance = self.await_instance(attempt).await.map_err(|error| unknown(&error))?;
                 let instance = instance.ok_or(LaunchFailure::Unknown { reason: "LaunchFailed", message })?;
-                return self.adopt(claim, attempt, instance).await;
+                return adopt(attempt, instance);
             }
             Outcome::NoCapacity(message) => LaunchFailure::NoCapacity(message),
             Outcome::Failed { reason, message } => LaunchFailure::Definite { reason, message },
@@ -242,24 +272,11 @@ impl Launcher {
         self.instance_of(attempt).await
     }
 
-    async fn adopt(&self, claim: &Claim, attempt: &Attempt, instance: Instance) -> Result<Launched, LaunchFailure> {
-        let Instance { id, instance_type, zone, partition, state, .. } = instance;
-        // Pods that spread over partitions must find the label on the Node from the start.
-        if attempt.leaves_partition_to_ec2() && partition.is_none() && state == InstanceState::Alive {
-            let message = format!("EC2 has launched {id} and does not yet say in which partition");
-            return Err(LaunchFailure::Unknown { reason: "LaunchFailed", message });
-        }
-        let mut places = attempt.request().templates.iter().flat_map(|template| &template.overrides);
-        let subnet_id =
-            places.find(|place| place.zone == zone).map(|place| place.subnet_id.clone()).unwrap_or_default();
-        self.launched(claim, attempt, &id, FleetOverride { instance_type, subnet_id, zone, rank: None }, partition)
-            .await
-    }
-
     async fn launched(
         &self,
         claim: &Claim,
         attempt: &Attempt,
+        scope: &OverlayScope,
         instance_id: &str,
         FleetOverride { instance_type, subnet_id, zone, .. }: FleetOverride,
         partition: Option<u8>,
@@ -275,9 +292,10 @@ impl Launcher {
             let message = format!("EC2 has launched {instance_id}, but its instance types cannot be listed");
             return Err(LaunchFailure::Unknown { reason: "InstanceTypeResolutionFailed", message });
         };
-        let kind = attempt.as_launched(description.instance_type.unwrap_or_default());
         let placed = offering_labels(&zone, description.zone_id.as_deref(), request.capacity_type);
         let placed = placed.merged(&attempt.labels(partition));
+        let kind = scope.resize(description.instance_type.unwrap_or_default(), &zone, request.capacity_type, &placed);
+        let kind = attempt.as_launched(kind);
         let mut templates = request.templates.iter();
         let template = templates.find(|one| one.overrides.iter().any(|place| place.instance_type == instance_type));
         Ok(Launched {

@@ -2,6 +2,7 @@
 
 mod holds;
 mod launch;
+mod overlay;
 mod pacer;
 mod shortages;
 mod templates;
@@ -11,6 +12,7 @@ mod tests;
 use std::rc::Rc;
 
 pub(crate) use launch::Launcher;
+pub(crate) use overlay::OverlayScope;
 pub(crate) use shortages::Shortages;
 pub(crate) use templates::Templates;
 use tenon_model::{Labels, Resources, Symbol};

@@ -1,5 +1,5 @@
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -9,7 +9,7 @@ use tenon_ec2::wire::{FleetError, FleetReply, LaunchTemplate};
 use tenon_model::{CapacityType, Claim, ClassRef, Meta, Version, keys};
 use tokio::time::sleep;
 
-use super::{LaunchFailure, Launcher, Shortages, Templates};
+use super::{LaunchFailure, Launcher, OverlayScope, Shortages, Templates};
 use crate::classes::Classes;
 use crate::classes::fake_cloud::FakeCloud;
 use crate::classes::tests::ready_actor;
@@ -17,6 +17,7 @@ use crate::ports::CloudFailure;
 use crate::{Clock, Config};
 
 const MINUTE: Duration = Duration::from_secs(60);
+static PLAIN: LazyLock<OverlayScope> = LazyLock::new(OverlayScope::default);
 
 struct World {
     cloud: Arc<FakeCloud>,
@@ -56,8 +57,8 @@ impl World {
     /// An attempt that has launched `i-0`, as its record gives it back.
     async fn launched_attempt(&self) -> Attempt {
         let launcher = self.launcher();
-        let attempt = launcher.prepare(&claim(1)).await.unwrap();
-        launcher.launch(&claim(1), &attempt).await.unwrap();
+        let attempt = launcher.prepare(&claim(1), &PLAIN).await.unwrap();
+        launcher.launch(&claim(1), &attempt, &PLAIN).await.unwrap();
         Attempt::decode(&attempt.encode()).unwrap()
     }
 }
@@ -76,7 +77,7 @@ async fn a_replay_after_a_crash_gives_the_same_instance_even_if_its_template_is_
         let attempt = world.launched_attempt().await;
         world.cloud.account().templates.clear();
         world.cloud.account().instances_are_hidden = true;
-        let launched = world.launcher().launch(&claim(2), &attempt).await.unwrap();
+        let launched = world.launcher().launch(&claim(2), &attempt, &PLAIN).await.unwrap();
         assert_eq!((launched.provider_id.as_str(), launched.image_id.as_str()), ("aws:///us-east-1a/i-0", "ami-1"));
         assert_eq!((launched.capacity.cpu, launched.allocatable.cpu), (2000, 1930));
         let labels =
@@ -95,7 +96,7 @@ async fn a_refused_replay_is_not_believed_however_old_the_attempt_is() {
         let replay = async |hidden| {
             world.cloud.account().instances_are_hidden = hidden;
             world.fail_fleet(CloudFailure::Refused, "UnauthorizedOperation");
-            launcher.launch(&claim(2), &attempt).await
+            launcher.launch(&claim(2), &attempt, &PLAIN).await
         };
         assert!(matches!(replay(true).await, Err(LaunchFailure::Unknown { reason: "Unauthorized", .. })));
         assert_eq!(launcher.find(&attempt).await, Ok(None));
@@ -106,10 +107,10 @@ async fn a_refused_replay_is_not_believed_however_old_the_attempt_is() {
         assert!(matches!(replay(true).await, Err(LaunchFailure::Unknown { .. })));
         assert!(matches!(replay(true).await, Err(LaunchFailure::Unknown { .. })));
 
-        let unsent = launcher.prepare(&claim(3)).await.unwrap();
+        let unsent = launcher.prepare(&claim(3), &PLAIN).await.unwrap();
         sleep(60 * MINUTE).await;
         world.fail_fleet(CloudFailure::Refused, "IdempotentParameterMismatch");
-        assert!(matches!(launcher.launch(&claim(3), &unsent).await, Err(LaunchFailure::Unknown { .. })));
+        assert!(matches!(launcher.launch(&claim(3), &unsent, &PLAIN).await, Err(LaunchFailure::Unknown { .. })));
     })
     .await;
 }
@@ -119,11 +120,11 @@ async fn a_throttle_inside_a_reply_is_definite_and_pauses_other_launches_for_lon
     World::run(async |world| {
         let (launcher, mut times) = (world.launcher(), Vec::new());
         for claim in [1, 2, 3].map(claim) {
-            let attempt = launcher.prepare(&claim).await.unwrap();
+            let attempt = launcher.prepare(&claim, &PLAIN).await.unwrap();
             let errors = vec![FleetError { code: "RequestLimitExceeded".into(), ..FleetError::default() }];
             let reply = FleetReply { instances: Vec::new(), errors };
             world.cloud.account().fleets.insert(attempt.request().client_token.clone(), reply);
-            let failure = launcher.launch(&claim, &attempt).await.unwrap_err();
+            let failure = launcher.launch(&claim, &attempt, &PLAIN).await.unwrap_err();
             assert!(matches!(failure, LaunchFailure::Definite { reason: "RequestLimitExceeded", .. }));
             times.push(world.clock.now().as_millisecond());
         }
@@ -138,9 +139,9 @@ async fn a_first_send_is_definite_when_refused_and_unknown_when_unanswered() {
     World::run(async |world| {
         let launcher = world.launcher();
         let first_send = async |version, failure, code| {
-            let attempt = launcher.prepare(&claim(version)).await.unwrap();
+            let attempt = launcher.prepare(&claim(version), &PLAIN).await.unwrap();
             world.fail_fleet(failure, code);
-            launcher.launch(&claim(version), &attempt).await.unwrap_err()
+            launcher.launch(&claim(version), &attempt, &PLAIN).await.unwrap_err()
         };
         let denied = first_send(1, CloudFailure::Refused, "UnauthorizedOperation").await;
         assert!(matches!(denied, LaunchFailure::Definite { reason: "Unauthorized", .. }));
@@ -157,14 +158,14 @@ async fn shortages_steer_later_launches_to_other_zones_and_then_to_on_demand() {
         let launcher = world.launcher();
         let try_with = async |version, zone| {
             world.cloud.account().zones_out_of_capacity.push(zone);
-            let attempt = launcher.prepare(&claim(version)).await.unwrap();
+            let attempt = launcher.prepare(&claim(version), &PLAIN).await.unwrap();
             let asked = (attempt.request().capacity_type, attempt.request().templates[0].overrides.len());
-            (asked, launcher.launch(&claim(version), &attempt).await.is_ok())
+            (asked, launcher.launch(&claim(version), &attempt, &PLAIN).await.is_ok())
         };
         assert_eq!(try_with(1, "us-east-1a").await, ((CapacityType::Spot, 2), true));
         assert_eq!(try_with(2, "us-east-1b").await, ((CapacityType::Spot, 1), false));
         assert_eq!(try_with(3, "us-east-1b").await, ((CapacityType::OnDemand, 2), false));
-        assert!(matches!(launcher.prepare(&claim(4)).await, Err(LaunchFailure::NoCapacity(_))));
+        assert!(matches!(launcher.prepare(&claim(4), &PLAIN).await, Err(LaunchFailure::NoCapacity(_))));
     })
     .await;
 }
@@ -173,7 +174,7 @@ async fn shortages_steer_later_launches_to_other_zones_and_then_to_on_demand() {
 async fn a_claim_of_a_missing_class_is_given_up() {
     World::run(async |world| {
         let claim = Claim { class: ClassRef { name: "missing".into(), ..ClassRef::default() }, ..claim(1) };
-        assert!(matches!(world.launcher().prepare(&claim).await, Err(LaunchFailure::ClassNotReady(_))));
+        assert!(matches!(world.launcher().prepare(&claim, &PLAIN).await, Err(LaunchFailure::ClassNotReady(_))));
     })
     .await;
 }
@@ -182,9 +183,9 @@ async fn a_claim_of_a_missing_class_is_given_up() {
 async fn claims_that_come_together_create_their_template_once() {
     World::run(async |world| {
         let (launcher, claims) = (world.launcher(), [1, 2, 3].map(claim));
-        assert!(join_all(claims.iter().map(|claim| launcher.prepare(claim))).await.iter().all(Result::is_ok));
+        assert!(join_all(claims.iter().map(|claim| launcher.prepare(claim, &PLAIN))).await.iter().all(Result::is_ok));
         assert_eq!(world.cloud.count("CreateTemplate"), 1);
-        assert!(world.launcher().prepare(&claims[0]).await.is_ok(), "one that already exists will do");
+        assert!(world.launcher().prepare(&claims[0], &PLAIN).await.is_ok(), "one that already exists will do");
     })
     .await;
 }
@@ -202,7 +203,7 @@ async fn templates_go_half_an_hour_after_their_last_use_or_the_start_of_the_term
         };
         let test = async {
             assert_eq!(left_after(25).await, 2);
-            launcher.prepare(&claim(1)).await.unwrap();
+            launcher.prepare(&claim(1), &PLAIN).await.unwrap();
             assert_eq!([left_after(4).await, left_after(2).await, left_after(28).await], [3, 2, 2]);
             assert_eq!(left_after(2).await, 1);
             assert!(world.cloud.account().templates.contains_key("the-users-own"));

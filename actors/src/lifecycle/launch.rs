@@ -10,16 +10,17 @@ use super::perform::{StepError, write_status};
 use super::{patches, reporting, status};
 use crate::decisions::Cause;
 use crate::guard::guard;
-use crate::launcher::{LaunchFailure, Launched, Launcher};
+use crate::launcher::{LaunchFailure, Launched, Launcher, OverlayScope};
 use crate::metrics::CloudMethod;
 use crate::ports::{Kind, Part};
 use crate::recorder::About;
 use crate::services::Services;
 
 pub(super) async fn launch(services: &Services, launcher: &Launcher, claim: &Claim) -> Result<(), StepError> {
+    let scope = OverlayScope::default();
     let (claim, attempt) = match claim.launch_record.as_ref().filter(|_| guard("replay-launch")) {
         Some(record) => (claim.clone(), read_record(record)?),
-        None => match launcher.prepare(claim).await {
+        None => match launcher.prepare(claim, &scope).await {
             Ok(attempt) => {
                 let record = patches::launch_record(Some(&attempt.encode()));
                 (services.patch(claim, Part::Main, record).await?, attempt)
@@ -27,7 +28,7 @@ pub(super) async fn launch(services: &Services, launcher: &Launcher, claim: &Cla
             Err(failure) => return report_failure(services, claim, failure).await,
         },
     };
-    match services.metrics.time_cloud(CloudMethod::Create, launcher.launch(&claim, &attempt)).await {
+    match services.metrics.time_cloud(CloudMethod::Create, launcher.launch(&claim, &attempt, &scope)).await {
         Ok(launched) => record_instance(services, &claim, launched).await,
         Err(failure @ LaunchFailure::Unknown { .. }) => report_failure(services, &claim, failure).await,
         Err(failure) => {

@@ -34,12 +34,22 @@ pub(crate) fn choose<'a>(
     usable.intersect_with(&supply.offerings);
     let usable = usable.ones().filter_map(|index| catalog.offerings().get(index));
     let mut left: Vec<_> = usable.filter(|one| supply.subnets.contains_key(&one.zone)).filter(holds_requests).collect();
+    let mut varied = Vec::new();
     if let Some(reserved) = best_reservation(&left) {
         left.retain(|one| one.labels.get(keys::RESERVATION_ID) == reserved.labels.get(keys::RESERVATION_ID));
     } else {
         let is_dedicated = demands_dedicated(&claim.requirements);
         left.retain(|one| Placement::of(&one.labels).dedicated == is_dedicated);
-        drop_poor_buys(catalog, &mut left);
+        if claim.min_values.is_empty() {
+            drop_poor_buys(catalog, &mut left);
+        }
+        // As in Karpenter, the minimums count what is on sale in any way, before one way is chosen.
+        varied = claim.min_values.spanning(catalog, left.iter().copied());
+        varied.truncate(MOST_TYPES);
+        let kept = left.iter().copied().filter(|one| varied.contains(&one.instance_type));
+        if let Some(shortfall) = claim.min_values.shortfall(catalog, kept).filter(|_| !supply.relaxes_min_values) {
+            return Err(shortfall.to_string());
+        }
     }
     let Some(&first) = left.iter().min_by_key(|offering| offering.capacity_type) else {
         return Err(match catalog.members(&matching).any(|offering| holds_requests(&offering)) {
@@ -53,7 +63,7 @@ pub(crate) fn choose<'a>(
     left.retain(|one| one.capacity_type == first.capacity_type && (placement.partition.is_none() || is_placed(one)));
     // Those that differ only in partition lie side by side.
     left.dedup_by_key(|one| (one.instance_type, one.zone.clone()));
-    keep_cheapest_types(&mut left, Vec::new());
+    keep_cheapest_types(&mut left, varied);
     let order =
         Order { capacity_type: first.capacity_type, reservation: ReservationTarget::of(&first.labels), placement };
     Ok(Candidates { order, offerings: left })
@@ -83,6 +93,5 @@ fn keep_cheapest_types(left: &mut Vec<&Offering>, mut kept: Vec<usize>) {
             kept.push(*instance_type);
         }
     }
-    kept.truncate(MOST_TYPES);
     left.retain(|offering| kept.contains(&offering.instance_type));
 }

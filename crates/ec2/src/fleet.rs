@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Labels, LateItems, Offering, OfferingSet, Symbol, whole_seconds};
+use tenon_model::{Claim, Labels, LateItems, Offering, OfferingSet, Symbol, keys, whole_seconds};
 
 use crate::attempt::Attempt;
 use crate::candidates::{self, Candidates};
@@ -20,6 +20,10 @@ pub struct Supply {
     pub offerings: OfferingSet,
     /// The subnet to use in each zone.
     pub subnets: BTreeMap<Symbol, String>,
+    /// The annotations that say how NodeOverlays have changed the catalogue for this claim.
+    pub overlay_marks: Labels,
+    /// Too little variety for the claim's `minValues` will do.
+    pub relaxes_min_values: bool,
 }
 
 #[derive(Debug)]
@@ -48,6 +52,9 @@ impl ResolvedClass {
         let Candidates { order, offerings } =
             candidates::choose(&self.catalog, claim, late, supply).map_err(Unlaunchable::NoOffering)?;
         let mut groups: Vec<(Boot<'_>, Vec<FleetOverride>)> = Vec::new();
+        // EC2 knows only its own prices, so others are given to it as an order.
+        let is_repriced = supply.overlay_marks.contains(keys::PRICE_OVERLAY_APPLIED);
+        let rank = |price| is_repriced.then(|| offerings.partition_point(|other| other.price < price) as u32);
         let mut seen = vec![];
         let mut addresses = i64::MAX;
         for cheapest in &offerings {
@@ -56,9 +63,14 @@ impl ResolvedClass {
                 continue;
             };
             let places = offerings.iter().filter(|other| other.instance_type == cheapest.instance_type);
-            let places = places.filter_map(|Offering { zone, .. }| {
+            let places = places.filter_map(|Offering { zone, price, .. }| {
                 let subnet_id = supply.subnets.get(zone)?.clone();
-                Some(FleetOverride { instance_type: kind.name.clone(), subnet_id, zone: zone.clone(), rank: None })
+                Some(FleetOverride {
+                    instance_type: kind.name.clone(),
+                    subnet_id,
+                    zone: zone.clone(),
+                    rank: rank(*price),
+                })
             });
             let is_full = groups.len() == MOST_TEMPLATES;
             match groups.iter_mut().find(|(known, _)| *known == boot) {
@@ -80,7 +92,7 @@ impl ResolvedClass {
             reservation: order.reservation.clone(),
             templates: Vec::new(),
             tags,
-            context: self.settings.context.clone(),
+            context: self.settings.context.clone().filter(|_| !claim.annotations.is_true(keys::MIN_VALUES_RELAXED)),
         };
         let mut templates = Vec::new();
         for (boot, overrides) in groups {
@@ -98,7 +110,7 @@ impl ResolvedClass {
             has_partitions: self.placement_group.as_ref().is_some_and(|group| group.partitions > 0),
             placement: order.placement,
             has_efa: has_efa(&self.settings, claim),
-            overlay_marks: Labels::default(),
+            overlay_marks: supply.overlay_marks.clone(),
         };
         Ok(LaunchPlan { attempt, templates, addresses })
     }
@@ -110,7 +122,7 @@ mod tests {
     use std::sync::Arc;
 
     use serde_json::json;
-    use tenon_model::{CapacityType, Catalog, ValueSet, keys};
+    use tenon_model::{CapacityType, Catalog, ValueSet};
 
     use super::*;
     use crate::fixtures::{claim, resolved};
@@ -126,7 +138,8 @@ mod tests {
         is_short: impl Fn(&Offering) -> bool,
     ) -> Result<LaunchPlan, Unlaunchable> {
         let subnets = class.subnets.iter().map(|subnet| (subnet.zone.clone(), subnet.id.clone())).collect();
-        let supply = Supply { offerings: class.catalog.select(|offering| !is_short(offering)), subnets };
+        let offerings = class.catalog.select(|offering| !is_short(offering));
+        let supply = Supply { offerings, subnets, overlay_marks: Labels::default(), relaxes_min_values: false };
         let late = LateItems { resources: "late.example/*".parse().unwrap(), ..LateItems::default() };
         class.plan_launch(claim, &late, &supply, Timestamp::UNIX_EPOCH)
     }
@@ -184,6 +197,31 @@ mod tests {
         let gpu = plan(&class, &wanting(&offered, &[("nvidia.com/gpu", 1)]));
         assert_eq!(types(&gpu), ["g5.xlarge"].into());
         assert_eq!(gpu.templates[0].contents.image_id, "ami-x86_64-nvidia");
+    }
+
+    #[test]
+    fn under_min_values_dear_and_exotic_types_stay_and_the_sixty_hold_the_variety() {
+        let class = resolved(json!({"context": "ctx"}));
+        let least = |key: &str, count, claim| Claim { min_values: [(key, count)].into_iter().collect(), ..claim };
+        let mixed = wanting(&[(keys::INSTANCE_TYPE, &["m5.large", "m5.metal", "g5.xlarge"])], &[]);
+        let all = plan(&class, &least(keys::INSTANCE_TYPE, 3, mixed.clone()));
+        assert_eq!((all.attempt.request.capacity_type, types(&all).len()), (CapacityType::Spot, 3));
+        let Err(Unlaunchable::NoOffering(why)) = plan_without(&class, &least(keys::INSTANCE_TYPE, 4, mixed), |_| false)
+        else {
+            panic!("three types met a minimum of four")
+        };
+        assert!(why.starts_with("minValues asks for 4"), "{why}");
+
+        let size = "karpenter.k8s.aws/instance-size";
+        let sizes = |plan: &LaunchPlan| {
+            types(plan).iter().filter_map(|name| name.split('.').nth(1)).collect::<BTreeSet<_>>().len()
+        };
+        let mut open = least(size, 12, claim());
+        let varied = plan(&class, &open);
+        assert!(sizes(&plan(&class, &claim())) < 12 && sizes(&varied) >= 12 && types(&varied).len() == 60);
+
+        open.annotations = open.annotations.with(keys::MIN_VALUES_RELAXED, "true");
+        assert_eq!([varied, plan(&class, &open)].map(|plan| plan.attempt.request.context), [Some("ctx".into()), None]);
     }
 
     #[test]
