@@ -24,6 +24,7 @@ mod objects;
 mod planning;
 mod pools;
 pub mod ports;
+pub mod preview;
 mod prices;
 mod provisioner;
 mod recorder;

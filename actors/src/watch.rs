@@ -48,7 +48,7 @@ impl<T, F: Fn(&str) -> serde_json::Result<Option<T>>> Reader<T> for F {
     }
 }
 
-fn see<T>(kind: Kind, json: &Json, reader: &impl Reader<T>) -> Option<Seen<T>> {
+pub(crate) fn see<T>(kind: Kind, json: &Json, reader: &impl Reader<T>) -> Option<Seen<T>> {
     #[derive(Deserialize)]
     struct Object {
         metadata: Identity,

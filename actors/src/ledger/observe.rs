@@ -13,7 +13,7 @@ use super::Ledger;
 use super::store::Diff;
 use crate::watch::{Change, Seen};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Observation {
     Pod(Change<Pod>),
     Node(Change<Node>),
