@@ -7,6 +7,8 @@
 mod chart;
 mod control_plane;
 mod release;
+mod report;
 mod scheduler;
+mod sources;
 mod tools;
 mod up_and_down;

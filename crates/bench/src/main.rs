@@ -1,12 +1,13 @@
 //! Prints the tables of docs/performance.md: `cargo run --release -p tenon-bench [TABLE]`.
 
+mod commands;
 mod cost;
 mod memory;
 mod speed;
 
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
@@ -17,7 +18,11 @@ fn main() -> Result<()> {
         Some("consolidation") => speed::consolidation(),
         Some("cost") => cost::table(),
         Some("memory") => memory::table(),
-        Some(other) => bail!("there is no table {other:?}: choose planning, consolidation, cost or memory"),
+        Some("commands") => {
+            let tenon = std::env::args_os().nth(2).context("usage: tenon-bench commands PATH-OF-TENON [NODES]")?;
+            commands::table(tenon.as_ref(), std::env::args().nth(3).map_or(Ok(2000), |nodes| nodes.parse())?)
+        }
+        Some(other) => bail!("there is no table {other:?}: choose planning, consolidation, cost, memory or commands"),
     }
 }
 

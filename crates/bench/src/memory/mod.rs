@@ -2,7 +2,7 @@
 
 mod cluster;
 mod nodes;
-mod objects;
+pub mod objects;
 mod pods;
 
 use std::io::{self, Write};
@@ -36,10 +36,15 @@ pub fn table() -> Result<()> {
 }
 
 fn mebibytes(field: &str) -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").context("memory can be measured only on Linux")?;
+    mebibytes_of(std::process::id(), field)
+}
+
+pub fn mebibytes_of(process: u32, field: &str) -> Result<u64> {
+    let path = format!("/proc/{process}/status");
+    let status = std::fs::read_to_string(&path).context("memory can be measured only on Linux")?;
     let line = status.lines().find_map(|line| line.strip_prefix(field));
     let kibibytes = line.and_then(|line| line.split_whitespace().nth(1)?.parse::<u64>().ok());
-    Ok(kibibytes.with_context(|| format!("/proc/self/status has no {field}"))?.div_ceil(1024))
+    Ok(kibibytes.with_context(|| format!("{path} has no {field}"))?.div_ceil(1024))
 }
 
 /// On one thread, with plans made on others, as the binary runs it.
