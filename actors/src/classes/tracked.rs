@@ -165,9 +165,12 @@ impl Tracked {
         let groups = Verdict::of(&self.security_groups, failure, |found| {
             nothing_matches(found.is_empty(), "SecurityGroupsNotFound", "securityGroupSelectorTerms")
         });
-        let images = match shared.cluster.value {
+        let images = match &shared.cluster.value {
             // They are looked up by the cluster's version.
             None => cluster.clone(),
+            Some(facts) if let Some(message) = settings.images.unsupported_alias(&facts.version) => {
+                Verdict::Bad { reason: "UnsupportedAlias", message }
+            }
             Some(_) => Verdict::of(&self.images, ("AMIResolutionFailed", "look up AMIs"), |found| {
                 nothing_matches(found.chosen.is_empty(), "AMINotFound", "amiSelectorTerms")
             }),

@@ -4,7 +4,7 @@ use serde::Serialize;
 use tenon_api::ec2::{CapacityReservationSelectorTerm, EC2NodeClassSpec};
 
 use crate::selectors::tag_filters;
-use crate::settings::Invalid;
+use crate::settings::{Invalid, given};
 use crate::wire::{Filter, GroupSelector, ReservationQuery};
 
 pub(crate) const EFA: &str = "vpc.amazonaws.com/efa";
@@ -40,11 +40,6 @@ pub struct LaunchOptions {
     pub(crate) prefix_count: Option<i32>,
     pub(crate) connection_tracking: Option<ConnectionTracking>,
     pub(crate) nested_virtualization: Option<bool>,
-}
-
-/// Templated manifests leave empty strings where they mean nothing.
-fn given(text: &Option<String>) -> Option<String> {
-    text.clone().filter(|text| !text.is_empty())
 }
 
 fn selects_nothing(field: &str) -> Invalid {

@@ -104,6 +104,7 @@ fn capacity(shape: &InstanceShape, template: &LaunchTemplate, setup: &Setup) -> 
     ]);
     let mut add = |name, count| capacity.set(name, capacity.get(name) + count);
     add("vpc.amazonaws.com/pod-eni", branch_interfaces(&shape.name));
+    add("vpc.amazonaws.com/efa", template.interfaces.iter().filter(|one| one.kind.starts_with("efa")).count() as i64);
     if setup.system == System::Windows {
         add("vpc.amazonaws.com/PrivateIPv4Address", shape.ipv4_addresses_per_interface - 1);
     }
