@@ -1,16 +1,20 @@
 //! The `tenon` command. With no subcommand it is the controller.
 
 mod controller;
+mod explain;
 mod logging;
+mod plan;
+mod preview;
+mod report;
 mod settings;
 mod simulate;
 mod snapshot;
-#[allow(dead_code, reason = "explain and plan use the rest")]
 mod source;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A Kubernetes node autoscaler for AWS that takes Karpenter's manifests. With no command, it runs the controller.
 #[derive(Parser)]
@@ -25,31 +29,60 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the controller on manifests, against a simulated cluster and cloud
-    Simulate(simulate::Options),
+    /// Say why a pod waits, why a node is there, or what keeps the bill up
+    #[command(mut_args = |arg| arg.global(true))]
+    Explain(Box<explain::Options>),
+    /// Show what Tenon would do now, or after a change
+    Plan(Box<plan::Options>),
     /// Save what the planner needs of a cluster to one file, with no secret or user data in it
     Snapshot {
         #[command(flatten)]
         options: snapshot::Options,
         #[command(flatten)]
         source: Box<source::Args>,
+        #[command(flatten)]
+        prices: preview::PriceOptions,
     },
+    /// Run the controller on manifests, against a simulated cluster and cloud
+    Simulate(simulate::Options),
+    /// Print a script that completes commands and flags
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     exit_on_panic();
-    let cli: Cli = settings::parse().unwrap_or_else(|error| error.exit());
-    let outcome = match cli.command {
-        None => controller::run(&cli.settings),
-        Some(Command::Simulate(options)) => simulate::run(options),
-        Some(Command::Snapshot { options, source }) => {
-            source.load(true).and_then(|input| snapshot::save(input, &options)).map(|()| ExitCode::SUCCESS)
+    let cli: Cli = match settings::parse() {
+        Ok(cli) => cli,
+        // clap's own status for a mistake is the one that would mean changes.
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--detailed-exitcode") => {
+            let _ = error.print();
+            return ExitCode::FAILURE;
         }
+        Err(error) => error.exit(),
     };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+    run(cli).unwrap_or_else(|error| {
+        let message = format!("error: {error:#}");
+        // Nobody may be reading.
+        let _ = message.lines().try_for_each(|line| writeln!(std::io::stderr(), "{}", preview::printable(line)));
         ExitCode::FAILURE
     })
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    match cli.command {
+        None => controller::run(&cli.settings),
+        Some(Command::Explain(options)) => explain::run(&options),
+        Some(Command::Plan(options)) => plan::run(&options),
+        Some(Command::Snapshot { options, source, prices }) => {
+            snapshot::save(preview::with_prices(source.load(true)?, &prices)?, &options).map(|()| ExitCode::SUCCESS)
+        }
+        Some(Command::Simulate(options)) => simulate::run(options),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tenon", &mut script);
+            preview::write_all(&script).map(|()| ExitCode::SUCCESS)
+        }
+    }
 }
 
 /// tokio would contain a panic in its task or thread, and a controller with a part missing would keep the Lease.

@@ -4,15 +4,13 @@ use std::time::Instant;
 
 use tenon_planner::{Effort, Snapshot};
 
-use crate::Planning;
 use crate::services::Services;
+use crate::{Config, Planning};
 
 impl Services {
     /// Adds what is not the ledger's to know: the offerings that are out of capacity, and how to plan.
     pub fn prepare(&self, snapshot: &mut Snapshot) {
-        snapshot.ignores_preferences = self.config.ignores_preferences;
-        snapshot.relaxes_min_values = self.config.relaxes_min_values;
-        snapshot.replaces_spot = self.config.gates.spot_to_spot;
+        follow_settings(&self.config, snapshot);
         if self.config.planning == Planning::OffThread {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let deadline = Instant::now().checked_add(self.config.planning_deadline);
@@ -24,15 +22,25 @@ impl Services {
     }
 
     pub async fn plan<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        match self.config.planning {
-            Planning::Inline => work(),
-            Planning::OffThread => {
-                match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-                    Ok(plan) => plan,
-                    Err(Ok(panic)) => std::panic::resume_unwind(panic),
-                    // The runtime is shutting down.
-                    Err(Err(_)) => std::future::pending().await,
-                }
+        run(self.config.planning, work).await
+    }
+}
+
+pub(crate) fn follow_settings(config: &Config, snapshot: &mut Snapshot) {
+    snapshot.ignores_preferences = config.ignores_preferences;
+    snapshot.relaxes_min_values = config.relaxes_min_values;
+    snapshot.replaces_spot = config.gates.spot_to_spot;
+}
+
+pub(crate) async fn run<T: Send + 'static>(planning: Planning, work: impl FnOnce() -> T + Send + 'static) -> T {
+    match planning {
+        Planning::Inline => work(),
+        Planning::OffThread => {
+            match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+                Ok(plan) => plan,
+                Err(Ok(panic)) => std::panic::resume_unwind(panic),
+                // The runtime is shutting down.
+                Err(Err(_)) => std::future::pending().await,
             }
         }
     }

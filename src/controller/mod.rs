@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tenon_actors::metrics::Metrics;
 use tenon_actors::ports::{Cloud, Cluster};
-use tenon_actors::{Clock, Controller};
+use tenon_actors::{Clock, Controller, Shadow};
 use tenon_cluster::KubeCluster;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -44,20 +44,28 @@ async fn run_until_signalled(settings: &Settings, cloud: CloudChoice) -> anyhow:
             tracing::info!("{setting} has no effect: {because}");
         }
     }
-    let controller = tokio::select! {
-        controller = assemble(settings, cloud) => controller?,
+    let replica = tokio::select! {
+        replica = assemble(settings, cloud) => replica?,
         () = &mut shutdown => return Ok(()),
     };
-    let (controller, kubelets) = controller;
-    tokio::select! {
-        () = controller.run(shutdown) => Ok(()),
-        () = kubelets => anyhow::bail!("the simulated kubelets have stopped"),
+    match replica {
+        Replica::Shadow(shadow) => shadow.run(shutdown).await,
+        Replica::Acting(controller, kubelets) => tokio::select! {
+            () = controller.run(shutdown) => {}
+            () = kubelets => anyhow::bail!("the simulated kubelets have stopped"),
+        },
     }
+    Ok(())
+}
+
+enum Replica {
+    Acting(Box<Controller>, Kubelets),
+    Shadow(Box<Shadow>),
 }
 
 type Kubelets = futures::future::LocalBoxFuture<'static, ()>;
 
-async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<(Controller, Kubelets)> {
+async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<Replica> {
     let endpoints = Endpoints::bind(settings).await?;
     let metrics = Metrics::default();
     let cluster = KubeCluster::from_environment(settings.rate_limit()).await?;
@@ -69,15 +77,24 @@ async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<(Co
         CloudChoice::Aws => {
             (Arc::new(tenon_aws::AwsCloud::from_environment().await?), Box::pin(std::future::pending()))
         }
+        CloudChoice::Simulated if config.shadow => {
+            (tenon_sim::unattached(clock, settings.cluster_name()?), Box::pin(std::future::pending()))
+        }
         CloudChoice::Simulated => {
             tracing::warn!("the cloud is simulated: its nodes run no containers");
             let (cloud, kubelets) = tenon_sim::attach(cluster.clone(), clock, settings.cluster_name()?);
             (cloud, Box::pin(kubelets))
         }
     };
+    if config.shadow {
+        tracing::info!("in shadow mode, so nothing is written");
+        let shadow = Shadow::new(config, cluster, cloud, clock);
+        endpoints.serve(shadow.exporter(), shadow.readiness());
+        return Ok(Replica::Shadow(Box::new(shadow)));
+    }
     let controller = Controller::new(config, cluster, cloud, clock, metrics);
     endpoints.serve(controller.exporter(), controller.readiness());
-    Ok((controller, kubelets))
+    Ok(Replica::Acting(Box::new(controller), kubelets))
 }
 
 /// The handlers are in place once this returns, which matters to process 1: it ignores signals that have none.

@@ -12,6 +12,7 @@ use clap::{Command, Parser};
 
 pub use controller::{CloudChoice, Settings};
 pub use tuning::Tuning;
+pub use values::duration;
 
 /// A setting that is accepted although Tenon does not do what it asks.
 #[derive(Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@
 
 mod chart;
 mod control_plane;
+mod read_only;
 mod release;
 mod report;
 mod scheduler;

@@ -30,10 +30,15 @@ pub struct Replica {
 }
 
 pub fn install(plane: &ControlPlane, values: &Value) -> Replica {
+    install_with(plane, INSTALL, values)
+}
+
+/// `words` are Helm's.
+pub fn install_with(plane: &ControlPlane, words: &str, values: &Value) -> Replica {
     add_system_node(plane);
     run(tool("helm", plane.folder()).args(["package", CHART]), "").unwrap();
     let mut helm = tool("helm", plane.folder());
-    helm.args(INSTALL.split_whitespace()).arg("--values=-");
+    helm.args(words.split_whitespace()).arg("--values=-");
     std::thread::scope(|scope| {
         let installing = scope.spawn(|| run(&mut helm, &values.to_string()).unwrap());
         let pod = eventually("the controller's pod to be scheduled", || {
@@ -62,16 +67,21 @@ fn add_system_node(plane: &ControlPlane) {
     }));
 }
 
+/// For a service account of kube-system.
+pub fn kubeconfig_of(plane: &ControlPlane, account: &str) -> PathBuf {
+    let token = plane.kubectl(&format!("create token {account} --namespace=kube-system"));
+    let mut kubeconfig: Value = serde_json::from_str(&plane.kubectl("config view --raw --output=json")).unwrap();
+    kubeconfig["users"][0]["user"] = json!({"token": token.trim()});
+    kubeconfig["contexts"][0]["context"]["namespace"] = json!("kube-system");
+    let path = plane.folder().join(format!("{account}.kubeconfig"));
+    std::fs::write(&path, kubeconfig.to_string()).unwrap();
+    path
+}
+
 impl Replica {
     fn start(plane: &ControlPlane, pod: &Value) -> Self {
-        let account = pod["spec"]["serviceAccountName"].as_str().unwrap();
-        let token = plane.kubectl(&format!("create token {account} --namespace=kube-system"));
-        let mut kubeconfig: Value = serde_json::from_str(&plane.kubectl("config view --raw --output=json")).unwrap();
-        kubeconfig["users"][0]["user"] = json!({"token": token.trim()});
-        kubeconfig["contexts"][0]["context"]["namespace"] = pod["metadata"]["namespace"].clone();
-        let (kubeconfig_path, log) = (plane.folder().join("tenon.kubeconfig"), plane.folder().join("tenon.log"));
-        std::fs::write(&kubeconfig_path, kubeconfig.to_string()).unwrap();
-
+        let kubeconfig_path = kubeconfig_of(plane, pod["spec"]["serviceAccountName"].as_str().unwrap());
+        let log = plane.folder().join("tenon.log");
         let variables = items(&pod["spec"]["containers"][0]["env"]).iter();
         let process = Command::new(env!("CARGO_BIN_EXE_tenon"))
             .env_clear()

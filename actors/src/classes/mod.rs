@@ -8,6 +8,7 @@ mod drift;
 mod dry_run;
 #[cfg(test)]
 pub(crate) mod fake_cloud;
+mod foresight;
 mod inheritance;
 mod jobs;
 mod judging;
@@ -24,6 +25,7 @@ mod verdict;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use foresight::{Foreseen, Surroundings};
 pub(crate) use inheritance::{Inheritance, prepare_for_takeover};
 pub(crate) use lookup::Schedule;
 use machine::{Event, Question, Resolver};

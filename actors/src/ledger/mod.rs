@@ -40,6 +40,7 @@ pub(crate) use self::census::{Census, CountedNode, CountedPool, Objects, Tally};
 pub use self::commands::{
     Blocker, Bulletin, Findings, Grant, Granted, Rehearsal, Request, RoundOutcome, Target, VERDICT_LIFETIME, Verdict,
 };
+pub(crate) use self::commands::{Headcounts, MOST_COMMANDS, Resident};
 pub(crate) use self::commands::{Search, Stake, Survey};
 pub use self::drift::ClassVerdict;
 pub use self::forced::{Doom, Holding};

@@ -65,6 +65,7 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
                 &planned.requests,
             );
             tenon_api::set_min_values(&mut claim, &planned.min_values, planned.relaxes_min_values);
+            claim["metadata"]["annotations"][keys::ORIGIN] = json!(crate::preview::origin::record(planned));
             if let Some(reason) = order.replaces {
                 claim["metadata"]["annotations"][keys::REPLACES] = json!(reason);
             }

@@ -60,6 +60,10 @@ pub fn on_demand_prices(region: &str) -> Vec<(Symbol, Price)> {
     table.records().flatten().filter_map(priced).collect()
 }
 
+pub fn has_prices_for(region: &str) -> bool {
+    PRICES.lines().take(1).flat_map(|regions| regions.split(',').skip(2)).any(|known| known == region)
+}
+
 /// A made-up price for the simulator: 31 to 49% of on-demand, always the same for one type in one zone.
 pub fn synthetic_spot_price(on_demand: Price, instance_type: &str, zone: &str) -> Price {
     let [draw, ..]: [u8; 32] = Sha256::digest(format!("{instance_type}/{zone}")).into();

@@ -116,7 +116,7 @@ impl Standard {
     }
 
     /// What EC2 leaves out is no drift.
-    fn drift_of_network(&self, network: &Network) -> Option<&'static str> {
+    pub fn drift_of_network(&self, network: &Network) -> Option<&'static str> {
         if !network.security_group_ids.is_empty() && network.security_group_ids != self.security_group_ids {
             return Some("SecurityGroupDrift");
         }

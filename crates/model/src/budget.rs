@@ -1,5 +1,6 @@
 //! How many of a pool's nodes may be disrupted at once.
 
+use std::fmt;
 use std::time::Duration;
 
 use croner::Cron;
@@ -59,6 +60,22 @@ impl Window {
         let time = chrono::DateTime::from_timestamp_secs(now.as_second());
         let start = time.and_then(|time| self.starts.find_previous_occurrence(&time, true).ok());
         start.is_some_and(|start| now.as_second().abs_diff(start.timestamp()) < self.length.as_secs())
+    }
+
+    /// The next time at which it may open or close.
+    pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
+        let time = chrono::DateTime::from_timestamp_secs(now.as_second())?;
+        let start = self.starts.find_previous_occurrence(&time, true).ok();
+        let end = start.and_then(|start| start.timestamp().checked_add_unsigned(self.length.as_secs()));
+        let next = self.starts.find_next_occurrence(&time, false).ok().map(|start| start.timestamp());
+        Timestamp::from_second(end.into_iter().chain(next).filter(|second| *second > now.as_second()).min()?).ok()
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let length = jiff::SignedDuration::try_from(self.length).unwrap_or(jiff::SignedDuration::MAX);
+        write!(f, "schedule: {}, duration: {length:#}", self.starts.as_str())
     }
 }
 

@@ -45,6 +45,8 @@ pub const OWN_PREFIX: &str = "tenon/";
 pub const LAUNCH_RECORD: &str = "tenon/launch";
 /// On a NodeClaim: the reason of the command that it was launched for.
 pub const REPLACES: &str = "tenon/replaces";
+/// On a NodeClaim: the pods that it was made for.
+pub const ORIGIN: &str = "tenon/origin";
 /// On a Node: the voluntary disruption that holds it.
 pub const COMMAND_RECORD: &str = "tenon/command";
 /// On a Node: the last command that was aborted before its record was seen there.

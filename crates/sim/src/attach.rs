@@ -43,3 +43,10 @@ pub fn attach(
     let kubelets = kubelet::run(cluster, account.clone());
     (Arc::new(CloudConnection::new(account, Faults::default(), None)), kubelets)
 }
+
+/// The simulated cloud with no instances and no kubelets, for a process that only asks what it sells.
+pub fn unattached(clock: Clock, cluster_name: &str) -> Arc<dyn Cloud> {
+    let account = Account::new(cluster_name, Time::new(clock), Machines::default(), 0);
+    account.open();
+    Arc::new(CloudConnection::new(account, Faults::default(), None))
+}

@@ -26,7 +26,7 @@ mod timeline;
 mod watch_faults;
 
 pub use api_server::{ApiServer, Change, Object};
-pub use attach::attach;
+pub use attach::{attach, unattached};
 pub use cloud::{Instance, Shortage, StatusCheck};
 pub use control_plane::pods_wanted;
 pub use faults::{Call, Fault, Replica, Verb};

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_actors::metrics::{Exporter, Metrics};
 use tenon_actors::ports::{Cloud, Cluster, ClusterError, Kind, ObjectKey, Part};
-use tenon_actors::{Clock, Config, Controller, Planning};
+use tenon_actors::{Clock, Config, Controller, Planning, Shadow};
 use tenon_api::builtin;
 use tenon_model::{Claim, Node, Pod, after};
 use tokio::runtime::{Builder, Runtime};
@@ -152,9 +152,14 @@ impl Simulation {
         }
         let _inside = self.runtime.enter();
         let (shutdown, requested) = oneshot::channel();
-        let controller = Controller::new(config, cluster, cloud, self.api.time.clock(), Metrics::default());
-        process.exporter = controller.exporter();
-        process.running = Some(task(controller.run(requested.map(drop))));
+        let (clock, requested) = (self.api.time.clock(), requested.map(drop));
+        (process.exporter, process.running) = if config.shadow {
+            let shadow = Shadow::new(config, cluster, cloud, clock);
+            (shadow.exporter(), Some(task(shadow.run(requested))))
+        } else {
+            let controller = Controller::new(config, cluster, cloud, clock, Metrics::default());
+            (controller.exporter(), Some(task(controller.run(requested))))
+        };
         (process.shutdown, process.frozen) = (Some(shutdown), false);
         self.faults.journal(|journal| journal.record(Fact::Started(replica)));
     }

@@ -10,6 +10,7 @@ mod eligibility;
 mod ending;
 mod figures;
 mod grant;
+mod inquiry;
 mod judge;
 mod procession;
 mod rebounds;
@@ -28,6 +29,7 @@ pub use self::blocker::Blocker;
 pub use self::ending::RoundOutcome;
 pub(crate) use self::figures::{DisruptionCensus, Stake};
 pub use self::grant::{Granted, Request};
+pub(crate) use self::inquiry::{Headcounts, Resident};
 pub use self::judge::{Findings, Rehearsal, Verdict};
 pub use self::review::{Bulletin, Grant};
 pub(crate) use self::survey::{Search, Survey};
@@ -37,7 +39,7 @@ use crate::command_record::CommandRecord;
 /// A verdict older than this says too little about a node to act on.
 pub const VERDICT_LIFETIME: Duration = Duration::from_secs(5);
 /// The reads of a round must not queue behind the requests of thousands of commands.
-const MOST_COMMANDS: usize = 100;
+pub(crate) const MOST_COMMANDS: usize = 100;
 
 /// A claim and its Node.
 #[derive(Clone, Debug)]

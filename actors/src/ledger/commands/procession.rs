@@ -46,6 +46,10 @@ impl Procession {
         self.moved.get(&pod.uid).is_some_and(|since| now < after(*since, RECENT))
     }
 
+    pub fn note_moved(&mut self, pods: impl IntoIterator<Item = Uid>, now: Timestamp) {
+        self.moved.extend(pods.into_iter().map(|pod| (pod, now)));
+    }
+
     pub fn forget_old(&mut self, now: Timestamp) {
         self.awaited.retain(|_, (_, went)| now < after(*went, SUCCEEDED_WITHIN));
         self.moved.retain(|_, since| now < after(*since, RECENT));

@@ -85,7 +85,7 @@ impl Ledger {
                 && self.purchase(member).is_some())
     }
 
-    pub(in crate::ledger) fn survey(&self, now: Timestamp) -> Survey {
+    pub(crate) fn survey(&self, now: Timestamp) -> Survey {
         // During a scale-up that is thousands of pods, and no node gets as far as that check.
         let inbound = LazyCell::new(|| self.inbound());
         let (mut slots, mut survey) = (self.slots(now), Survey::default());
@@ -129,7 +129,7 @@ impl Ledger {
     }
 
     /// `None` when no node may go.
-    pub(in crate::ledger) fn search(&self, now: Timestamp) -> Option<Search> {
+    pub(crate) fn search(&self, now: Timestamp) -> Option<Search> {
         let mut prospects = Prospects { slots: self.slots(now), seed: now.as_second() as u64, ..Prospects::default() };
         let (inbound, mut pins, mut examined) = (self.inbound(), Pins::new(), BTreeMap::new());
         let is_between_rounds = self.round_lasts_until(now).is_none();
