@@ -102,7 +102,7 @@ fn a_wrong_setting_stops_start_up_with_its_name_and_what_is_allowed() {
         ("PREFERENCE_POLICY", "Require", "Respect, Ignore"),
         ("AMI_REFRESH_INTERVAL", "59s", "from 1m"),
         ("VM_MEMORY_OVERHEAD_PERCENT", "7.5", "below 1"),
-        ("KUBE_CLIENT_QPS", "0", "from 1 to"),
+        ("KUBE_CLIENT_QPS", "1.5", "whole number"),
         ("METRICS_PORT", "65536", "to 65535"),
         ("ISOLATED_VPC", "yes", "true or false"),
         ("LOG_LEVEL", "loud", "debug, info, warn, error"),
@@ -112,10 +112,9 @@ fn a_wrong_setting_stops_start_up_with_its_name_and_what_is_allowed() {
         ("TENON_LEDGER_MAILBOX_CAPACITY", "0", "from 1 to"),
         ("TENON_LEDGR_MAILBOX_CAPACITY", "1", "TENON_LEDGER_MAILBOX_CAPACITY"),
         ("FEATURE_GATES", "NodeRepair", "Name=true"),
-        ("FEATURE_GATES", "ReservedCapacity=true, NodeRepair=true", "only NodeRepair=false"),
-        ("ENABLE_ZONAL_SHIFT", "true", "only false"),
+        ("TENON_SHADOW", "on", "true or false"),
         ("IGNORE_DRA_REQUESTS", "false", "only true"),
-        ("MIN_VALUES_POLICY", "BestEffort", "Strict"),
+        ("MIN_VALUES_POLICY", "Lax", "Strict, BestEffort"),
         ("KUBECONFIG", "/", "kubeconfig"),
     ] {
         let refusal = cluster.tenon(&[(variable, value)], &[]).refusal();
@@ -160,12 +159,33 @@ fn a_flag_beats_its_variable_and_an_empty_variable_is_unset() {
 #[test]
 fn settings_with_no_effect_are_named_in_the_log() {
     let cluster = SilentCluster::new();
-    let variables = [("FEATURE_GATES", "Drift=true"), ("MEMORY_LIMIT", "1024")];
+    let variables = [("FEATURE_GATES", "Drift=true"), ("MEMORY_LIMIT", "1Gi"), ("ENABLE_PROFILING", "true")];
     let mut tenon = cluster.tenon(&variables, &[]);
     assert!(tenon.starts());
-    for (variable, level) in [("FEATURE_GATES Drift", "WARN"), ("MEMORY_LIMIT", "INFO")] {
+    for (variable, level) in
+        [("FEATURE_GATES Drift", "WARN"), ("MEMORY_LIMIT", "INFO"), ("ENABLE_PROFILING=true", "WARN")]
+    {
         assert!(tenon.logged(level, &format!("{variable} has no effect")), "{variable}");
     }
+}
+
+#[test]
+fn it_starts_with_every_feature_of_karpenters_but_dra_turned_on() {
+    let gates = "CapacityBuffer=true,NodeOverlay=true,NodeRepair=true,SpotToSpotConsolidation=true,StaticCapacity=true";
+    let variables = [
+        ("FEATURE_GATES", gates),
+        ("MIN_VALUES_POLICY", "BestEffort"),
+        ("ENABLE_ZONAL_SHIFT", "true"),
+        ("KUBE_CLIENT_QPS", "-1"),
+        // What Karpenter's chart sets, and what its older releases read.
+        ("KUBERNETES_MIN_VERSION", "1.19.0-0"),
+        ("SYSTEM_NAMESPACE", "kube-system"),
+        ("DISABLE_WEBHOOK", "true"),
+    ];
+    let cluster = SilentCluster::new();
+    let mut tenon = cluster.tenon(&variables, &[]);
+    assert!(tenon.starts());
+    assert!(!tenon.logged("WARN", "FEATURE_GATES"));
 }
 
 #[test]

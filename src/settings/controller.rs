@@ -8,7 +8,6 @@ use tenon_actors::{Config, LeaseConfig};
 use tenon_cluster::RateLimit;
 use tracing::Level;
 
-use super::feature_gates::FeatureGates;
 use super::values::{self, Switch};
 use super::{Tuning, Unused};
 
@@ -55,12 +54,15 @@ pub struct Settings {
     /// The name of the SQS queue that gets EC2's interruption notices
     #[arg(long, env)]
     interruption_queue: Option<String>,
-    /// The fraction of an instance's memory that its kernel and hypervisor keep
-    #[arg(long, env, default_value = "0.075", value_parser = values::fraction, allow_negative_numbers = true)]
-    vm_memory_overhead_percent: f64,
-    /// Network interfaces of each node that hold no pods
-    #[arg(long, env, default_value = "0", value_parser = values::count, allow_negative_numbers = true)]
-    reserved_enis: u32,
+    /// Leave alone a zone that Application Recovery Controller has shifted the cluster away from
+    #[arg(long, env, switch = false)]
+    enable_zonal_shift: bool,
+    /// Do not try each node class's launch permissions in advance
+    #[arg(long, env, switch = false)]
+    disable_dry_run: bool,
+    /// Only say what Tenon would do: take no Lease, and write nothing to the cluster or to AWS
+    #[arg(long, env = "TENON_SHADOW", switch = false)]
+    shadow: bool,
     /// How often to look up AMIs
     #[arg(long, env, default_value = "1m", value_parser = values::refresh_interval)]
     ami_refresh_interval: Duration,
@@ -73,9 +75,6 @@ pub struct Settings {
     /// Plan at the latest this long after a pod becomes pending
     #[arg(long, env, default_value = "10s", value_parser = values::duration)]
     batch_max_duration: Duration,
-    /// How long one plan may search before it settles for the best so far
-    #[arg(long, env = "TENON_PLANNING_DEADLINE", default_value = "10s", value_parser = values::duration)]
-    planning_deadline: Duration,
     #[command(flatten)]
     tuning: Tuning,
 
@@ -89,12 +88,15 @@ pub struct Settings {
     #[arg(long, env, value_parser = values::object_name)]
     leader_election_namespace: Option<String>,
     /// Requests a second to the API server
-    #[arg(long, env, default_value = "200", value_parser = values::positive)]
+    #[arg(long, env, default_value = "200", value_parser = values::client_limit::<5>, allow_negative_numbers = true)]
     kube_client_qps: NonZeroU32,
     /// Requests to the API server that may go at once
-    #[arg(long, env, default_value = "300", value_parser = values::positive)]
+    #[arg(long, env, default_value = "300", value_parser = values::client_limit::<10>, allow_negative_numbers = true)]
     kube_client_burst: NonZeroU32,
 
+    /// Export no metrics of single nodes, pods or conditions
+    #[arg(long, env, switch = false)]
+    disable_cluster_state_observability: bool,
     /// The port of /metrics
     #[arg(long, env, default_value = "8080", value_parser = values::port)]
     pub metrics_port: u16,
@@ -109,42 +111,23 @@ pub struct Settings {
     #[arg(value_parser = PossibleValuesParser::new(["debug", "info", "warn", "error"]).try_map(|name| name.parse::<Level>()))]
     pub log_level: Level,
     /// Where logs go: stdout, stderr or files, separated by commas
-    #[arg(long, env, default_value = "stdout", value_delimiter = ',')]
+    #[arg(long, env, default_value = "stdout", value_delimiter = ',', value_parser = values::log_path)]
     pub log_output_paths: Vec<String>,
     /// Where a failure to write a log is reported
-    #[arg(long, env, default_value = "stderr", value_delimiter = ',')]
+    #[arg(long, env, default_value = "stderr", value_delimiter = ',', value_parser = values::log_path)]
     pub log_error_output_paths: Vec<String>,
 
     #[command(flatten)]
-    absent: AbsentFeatures,
+    go_runtime: GoRuntime,
 }
 
-// Karpenter's settings for what Tenon does not do. A value that asks for such a thing is refused, unless Karpenter's
-// chart or defaults give it.
+// Karpenter's settings for its Go runtime and libraries. None changes what becomes of a node, so none is refused.
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Accepted for compatibility")]
-struct AbsentFeatures {
-    /// Name=bool pairs; only ReservedCapacity may be on
-    #[arg(long, env)]
-    feature_gates: Option<FeatureGates>,
-    /// A pool that sets minValues is not Ready
-    #[arg(long, env, default_value = "Strict", value_parser = ["Strict"])]
-    min_values_policy: String,
-    /// Must be true
-    #[arg(long, env, fixed_switch(true, "DRA simulation"))]
-    ignore_dra_requests: bool,
-    /// Must be false
-    #[arg(long, env, fixed_switch(false, "zonal shift"))]
-    enable_zonal_shift: bool,
-    /// Must be false
-    #[arg(long, env, fixed_switch(false, "Go's profiler"))]
+struct GoRuntime {
+    /// There is no profiler either way
+    #[arg(long, env, switch = false)]
     enable_profiling: bool,
-    /// No dry run is made either way
-    #[arg(long, env, switch = false)]
-    disable_dry_run: bool,
-    /// There are no metrics of single nodes or pods either way
-    #[arg(long, env, switch = false)]
-    disable_cluster_state_observability: bool,
     /// A standby watches the cluster either way
     #[arg(long, env, switch = true)]
     disable_controller_warmup: bool,
@@ -152,30 +135,25 @@ struct AbsentFeatures {
     #[arg(long, env)]
     karpenter_service: Option<String>,
     /// Not used
-    #[arg(long, env, value_parser = values::integer, allow_negative_numbers = true)]
-    memory_limit: Option<i64>,
+    #[arg(long, env, allow_negative_numbers = true)]
+    memory_limit: Option<String>,
     /// Not used
-    #[arg(long, env, value_parser = values::integer, allow_negative_numbers = true)]
-    cpu_requests: Option<i64>,
+    #[arg(long, env, allow_negative_numbers = true)]
+    cpu_requests: Option<String>,
 }
 
-impl AbsentFeatures {
-    fn unused(&self) -> Vec<Unused> {
+impl GoRuntime {
+    fn unused(&self) -> impl Iterator<Item = Unused> {
         let harmless = [
-            (!self.disable_dry_run, "DISABLE_DRY_RUN=false", "node classes are not checked by dry runs"),
-            (
-                !self.disable_cluster_state_observability,
-                "DISABLE_CLUSTER_STATE_OBSERVABILITY=false",
-                "there are no metrics of single nodes or pods",
-            ),
             (self.disable_controller_warmup, "DISABLE_CONTROLLER_WARMUP=true", "a standby always watches the cluster"),
             (self.karpenter_service.is_some(), "KARPENTER_SERVICE", "there is no webhook"),
             (self.memory_limit.is_some(), "MEMORY_LIMIT", "there is no garbage collector to tune"),
             (self.cpu_requests.is_some(), "CPU_REQUESTS", "the number of threads does not depend on it"),
         ];
         let harmless = harmless.into_iter().filter(|(applies, ..)| *applies);
-        let harmless = harmless.map(|(_, setting, because)| Unused::harmless(setting, because));
-        self.feature_gates.clone().unwrap_or_default().unused().chain(harmless).collect()
+        let profiling =
+            self.enable_profiling.then(|| Unused::important("ENABLE_PROFILING=true", "/debug/pprof is Go's profiler"));
+        harmless.map(|(_, setting, because)| Unused::harmless(setting, because)).chain(profiling)
     }
 }
 
@@ -195,7 +173,14 @@ impl Settings {
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Unused> {
-        self.absent.unused().into_iter()
+        let queue = (self.shadow && self.interruption_queue().is_some()).then(|| {
+            Unused::harmless("INTERRUPTION_QUEUE", "a notice that a shadow read would be hidden from the controller")
+        });
+        self.go_runtime.unused().chain(queue)
+    }
+
+    fn interruption_queue(&self) -> Option<String> {
+        self.interruption_queue.clone().filter(|name| !name.is_empty())
     }
 
     /// `identity` holds the Lease, which is in `own_namespace` unless a setting says otherwise.
@@ -210,15 +195,16 @@ impl Settings {
             cluster_ca_bundle: self.cluster_ca_bundle.clone(),
             eks_control_plane: self.eks_control_plane,
             isolated_vpc: self.isolated_vpc,
-            interruption_queue: self.interruption_queue.clone().filter(|name| !name.is_empty()),
-            vm_memory_overhead: self.vm_memory_overhead_percent,
-            reserved_enis: self.reserved_enis,
+            interruption_queue: self.interruption_queue().filter(|_| !self.shadow),
+            zonal_shift: self.enable_zonal_shift,
+            dry_run: !self.disable_dry_run,
+            observes_cluster_state: !self.disable_cluster_state_observability,
+            shadow: self.shadow,
             ami_refresh: self.ami_refresh_interval,
             subnet_refresh: self.subnet_refresh_interval,
             batch_idle: self.batch_idle_duration,
             batch_max: self.batch_max_duration,
-            planning_deadline: self.planning_deadline,
-            lease: (!self.disable_leader_election).then_some(lease),
+            lease: (!self.disable_leader_election && !self.shadow).then_some(lease),
             seed: fastrand::u64(..),
             ..Config::new(self.cluster_name()?)
         };
@@ -283,6 +269,50 @@ mod tests {
     }
 
     #[test]
+    fn each_switch_and_policy_moves_its_own_field_and_no_other() {
+        let moved = |flag| {
+            let it = config(flag);
+            [
+                it.zonal_shift,
+                !it.dry_run,
+                !it.observes_cluster_state,
+                it.shadow,
+                it.relaxes_min_values,
+                it.gates.node_repair,
+            ]
+        };
+        let flags = [
+            "--enable-zonal-shift",
+            "--disable-dry-run",
+            "--disable-cluster-state-observability",
+            "--shadow",
+            "--min-values-policy=BestEffort",
+            "--feature-gates=NodeRepair=true",
+        ];
+        for flag in flags {
+            assert_eq!(moved(flag), flags.map(|other| other == flag), "{flag}");
+        }
+    }
+
+    #[test]
+    fn a_shadow_takes_neither_the_lease_nor_the_notices() {
+        let flags = "--shadow --interruption-queue=q --disable-controller-warmup=false";
+        assert!(config(flags).lease.is_none() && config(flags).interruption_queue.is_none());
+        assert_eq!(unused(flags), ["INTERRUPTION_QUEUE"]);
+    }
+
+    #[test]
+    fn limits_and_log_paths_are_read_as_karpenter_reads_them() {
+        let limits = |flags| {
+            let RateLimit { per_second, burst } = settings(flags).rate_limit();
+            (per_second.get(), burst.get())
+        };
+        assert_eq!(limits("--kube-client-qps=0 --kube-client-burst=0"), (5, 10));
+        assert_eq!(limits("--kube-client-qps -1 --kube-client-burst=7"), (u32::MAX, 7));
+        assert_eq!(settings("--log-output-paths=stdout,file:///var/log/a").log_output_paths, ["stdout", "/var/log/a"]);
+    }
+
+    #[test]
     fn the_lease_is_karpenters_in_the_pods_namespace_unless_told_otherwise() {
         let place = |flags| config(flags).lease.map(|lease| format!("{}/{}", lease.namespace, lease.name));
         assert_eq!(place("").unwrap(), "own/karpenter-leader-election");
@@ -293,10 +323,8 @@ mod tests {
 
     #[test]
     fn only_values_that_ask_for_something_absent_are_listed_as_unused() {
-        let as_tenon_behaves =
-            "--disable-dry-run --disable-cluster-state-observability --disable-controller-warmup=false";
-        assert_eq!(unused(as_tenon_behaves), ["FEATURE_GATES ReservedCapacity=true"]);
-        let flags = "--feature-gates=ReservedCapacity=false,Drift=true --memory-limit -1";
-        assert_eq!(unused(&format!("{as_tenon_behaves} {flags}")), ["FEATURE_GATES Drift", "MEMORY_LIMIT"]);
+        assert_eq!(unused(""), ["DISABLE_CONTROLLER_WARMUP=true"]);
+        let flags = "--disable-controller-warmup=false --memory-limit -1 --cpu-requests=1.5 --enable-profiling";
+        assert_eq!(unused(flags), ["MEMORY_LIMIT", "CPU_REQUESTS", "ENABLE_PROFILING=true"]);
     }
 }

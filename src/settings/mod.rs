@@ -2,6 +2,7 @@
 
 mod controller;
 mod feature_gates;
+mod policies;
 mod tuning;
 mod values;
 
@@ -11,6 +12,7 @@ use clap::error::ErrorKind;
 use clap::{Command, Parser};
 
 pub use controller::{CloudChoice, Settings};
+pub use policies::Policies;
 pub use tuning::Tuning;
 pub use values::duration;
 
@@ -30,6 +32,15 @@ impl Unused {
 
     fn important(setting: impl Into<String>, because: &'static str) -> Self {
         Self { setting: setting.into(), because, matters: true }
+    }
+
+    pub fn log(&self) {
+        let Self { setting, because, matters } = self;
+        if *matters {
+            tracing::warn!("{setting} has no effect: {because}");
+        } else {
+            tracing::info!("{setting} has no effect: {because}");
+        }
     }
 }
 

@@ -4,28 +4,18 @@ use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use tenon_actors::{ActorName, Config};
-use tenon_model::{LateItems, Patterns};
 
+use super::Policies;
 use super::values::{self, Switch};
 
 // The settings that the controller and the simulator share.
 #[derive(Args, Clone, Debug)]
 pub struct Tuning {
-    /// Comma-separated globs of resources, and of label keys, that nodes gain after they boot
-    #[arg(long, env)]
-    ignored_resource_requests: Option<Patterns>,
-    /// Comma-separated globs of label keys that nodes gain after they boot
-    #[arg(long, env)]
-    ignored_node_selector_requirements: Option<Patterns>,
-    /// How long after it registers a node may still gain an ignored resource or label
-    #[arg(long, env = "TENON_LATE_ITEM_TIMEOUT", default_value = "5m", value_parser = values::duration)]
-    late_item_timeout: Duration,
+    #[command(flatten)]
+    policies: Policies,
     /// The wait from tainting a node to the check that decides its removal
     #[arg(long, env = "TENON_SETTLE_TIME", default_value = "5s", value_parser = values::duration)]
     settle_time: Duration,
-    /// Whether plans follow pods' preferred affinities and ScheduleAnyway spreads
-    #[arg(long, env, default_value = "Respect", value_parser = ["Respect", "Ignore"])]
-    preference_policy: String,
     /// Tell kube-scheduler which new node each pod is planned for, in the pod's status.nominatedNodeName
     #[arg(long, env = "TENON_SCHEDULER_HINTS", switch = true)]
     scheduler_hints: bool,
@@ -35,13 +25,8 @@ pub struct Tuning {
 
 impl Tuning {
     pub fn apply(&self, config: &mut Config) {
-        config.late_items = LateItems {
-            resources: self.ignored_resource_requests.clone().unwrap_or_default(),
-            labels: self.ignored_node_selector_requirements.clone().unwrap_or_default(),
-        };
-        config.late_item_timeout = self.late_item_timeout;
+        self.policies.apply(config);
         config.settle = self.settle_time;
-        config.ignores_preferences = self.preference_policy == "Ignore";
         config.scheduler_hints = self.scheduler_hints;
         config.mailbox_capacities = self.mailboxes.capacities.clone();
     }

@@ -75,8 +75,18 @@ pub fn positive(text: &str) -> Result<NonZeroU32, String> {
     whole_number(text, NonZeroU32::MIN, NonZeroU32::MAX)
 }
 
-pub fn integer(text: &str) -> Result<i64, String> {
-    text.parse().map_err(|_| "use a whole number".into())
+/// A limit as Kubernetes's Go client reads it: 0 stands for `USUAL`, and a negative number for no limit.
+pub fn client_limit<const USUAL: u32>(text: &str) -> Result<NonZeroU32, String> {
+    let limit = match text.parse::<i64>().map_err(|_| "use a whole number, or -1 for no limit")? {
+        0 => Some(USUAL),
+        other => u32::try_from(other).ok(),
+    };
+    Ok(limit.and_then(NonZeroU32::new).unwrap_or(NonZeroU32::MAX))
+}
+
+/// Karpenter's logger also takes a file as a URL.
+pub fn log_path(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.strip_prefix("file://").unwrap_or(text).into())
 }
 
 pub fn port(text: &str) -> Result<u16, String> {
