@@ -1,8 +1,11 @@
-# Karpenter's values, under the same names, and Tenon's own: `cloud`, `actors` and the last six of `settings`.
-# docs/configuration.md describes each of them.
+# Karpenter's values, under the same names, and Tenon's own: `cloud`, `shadow`, `actors`, `grafanaDashboard`,
+# `prometheusRule` and the last six of `settings`. docs/configuration.md describes each of them.
 
 # `simulated` makes nodes that exist only as API objects, and always runs one replica.
 cloud: aws
+
+# Run beside Karpenter, under a release name of its own: one replica that only reads, and says what it would do.
+shadow: false
 
 # Strings may hold templates, such as "{{ .Release.Name }}".
 settings:
@@ -15,7 +18,7 @@ settings:
   batchIdleDuration: 1s
   batchMaxDuration: 10s
   vmMemoryOverheadPercent: 0.075
-  reservedENIs: 0
+  reservedENIs: "0"
   amiRefreshInterval: 1m
   subnetRefreshInterval: 1m
   preferencePolicy: Respect
@@ -119,7 +122,7 @@ terminationGracePeriodSeconds: null
 hostNetwork: false
 dnsPolicy: ClusterFirst
 dnsConfig: {}
-initContainers: []
+initContainers: null  # a list
 extraVolumes: []
 
 # Access.
@@ -139,3 +142,14 @@ serviceMonitor:
   relabelings: []
   metricRelabelings: []
   sampleLimit: null
+# A ConfigMap with Tenon's dashboard, for Grafana's sidecar.
+grafanaDashboard:
+  enabled: false
+  namespace: ""  # the release's
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+# Alerts on Tenon's own metrics.
+prometheusRule:
+  enabled: false
+  additionalLabels: {}

@@ -1,18 +1,36 @@
 {{/* Karpenter's naming, for any release name: selectors are immutable, and IAM bindings name the ServiceAccount. */}}
 
+{{/* Takes the root and a name from the values. A shadow may be given Karpenter's values, and must not take its names. */}}
+{{- define "tenon.override" -}}
+{{- $name := last . | default "" | toString }}
+{{- if or (not (first .).Values.shadow) (contains "shadow" $name) }}{{ $name }}{{ end }}
+{{- end }}
+
+{{- define "tenon.untruncatedName" -}}
+{{- /* Under a parent chart's alias, Karpenter's objects are named after the alias. */}}
+{{- $usual := eq .Chart.Name "tenon" | ternary "karpenter" .Chart.Name }}
+{{- include "tenon.override" (list . .Values.nameOverride) | default (empty .Values.shadow | ternary $usual "tenon-shadow") }}
+{{- end }}
+
 {{- define "tenon.name" -}}
-{{ .Values.nameOverride | default "karpenter" | trunc 63 | trimSuffix "-" }}
+{{ include "tenon.untruncatedName" . | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
 {{- define "tenon.fullname" -}}
-{{- $name := .Values.nameOverride | default "karpenter" }}
+{{- $name := include "tenon.untruncatedName" . }}
 {{- $derived := contains $name .Release.Name | ternary .Release.Name (print .Release.Name "-" $name) }}
-{{- .Values.fullnameOverride | default $derived | trunc 63 | trimSuffix "-" }}
+{{- include "tenon.override" (list . .Values.fullnameOverride) | default $derived | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Some text if the chart makes the ServiceAccount. A shadow borrows only one that is meant for it. */}}
+{{- define "tenon.createsServiceAccount" -}}
+{{- $account := .Values.serviceAccount }}
+{{- if or $account.create (and .Values.shadow (not (include "tenon.override" (list . $account.name)))) }}creates{{ end }}
 {{- end }}
 
 {{- define "tenon.serviceAccount" -}}
-{{- $account := .Values.serviceAccount }}
-{{- $account.name | default ($account.create | ternary (include "tenon.fullname" .) "default") }}
+{{- $usual := include "tenon.createsServiceAccount" . | empty | ternary "default" (include "tenon.fullname" .) }}
+{{- include "tenon.override" (list . .Values.serviceAccount.name) | default $usual }}
 {{- end }}
 
 {{- define "tenon.selector" -}}
@@ -30,7 +48,8 @@ name: {{ .name | default (include "tenon.fullname" $root) | quote }}
 {{- with .namespace }}
 namespace: {{ quote . }}
 {{- end }}
-labels: {{ merge dict (.labels | default dict) ($root.Values.additionalLabels | default dict) $labels | toJson }}
+{{- $fixed := empty $root.Values.shadow | ternary dict (include "tenon.selector" $root | fromYaml) }}
+labels: {{ merge $fixed (.labels | default dict) ($root.Values.additionalLabels | default dict) $labels | toJson }}
 {{- with merge dict (.annotations | default dict) ($root.Values.additionalAnnotations | default dict) }}
 annotations: {{ toJson . }}
 {{- end }}

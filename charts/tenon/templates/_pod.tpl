@@ -1,6 +1,13 @@
+{{/* A published chart knows its image's digest, which holds only while the values name that very image. */}}
 {{- define "tenon.image" -}}
 {{- $image := .Values.controller.image }}
-{{- $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}
+{{- $tagged := print $image.repository ":" ($image.tag | default .Chart.AppVersion) }}
+{{- $published := index .Chart.Annotations "tenon/image" }}
+{{- if $image.digest }}
+  {{- $tagged }}@{{ $image.digest }}
+{{- else }}
+  {{- hasPrefix (print $tagged "@") $published | ternary $published $tagged }}
+{{- end }}
 {{- end }}
 
 {{/* `affinity` and `topologySpreadConstraints`, in which a term with no selector selects this release's pods. */}}

@@ -2,6 +2,10 @@
 {{- $values := .Values }}
 {{- $controller := $values.controller }}
 {{- $selector := include "tenon.selector" . | fromYaml }}
+{{- /* `helm template` prints no notes. */}}
+{{- range include "tenon.warnings" . | fromJsonArray }}
+# WARNING: {{ . }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,9 +13,9 @@ metadata:
 spec:
   selector:
     matchLabels: {{ toJson $selector }}
-  revisionHistoryLimit: {{ toJson $values.revisionHistoryLimit }}
-  {{- if eq (toString $values.cloud) "simulated" }}
-  {{- /* The simulated cloud lives in the process, so a second one would be a second cloud. */}}
+  revisionHistoryLimit: {{ $values.revisionHistoryLimit }}
+  {{- if or $values.shadow (eq (toString $values.cloud) "simulated") }}
+  {{- /* A second shadow would say everything twice. A second simulated cloud would be another cloud. */}}
   replicas: {{ min 1 $values.replicas }}
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
@@ -28,12 +32,17 @@ spec:
     spec:
       serviceAccountName: {{ include "tenon.serviceAccount" . | quote }}
       automountServiceAccountToken: true
-      {{- if not (kindIs "invalid" $values.terminationGracePeriodSeconds) }}
-      terminationGracePeriodSeconds: {{ int $values.terminationGracePeriodSeconds }}
+      {{- with $values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ int . }}
       {{- end }}
-      {{- $asGiven := pick $values "priorityClassName" "schedulerName" "nodeSelector" "tolerations" "hostNetwork"
-            "dnsPolicy" "dnsConfig" "imagePullSecrets" "initContainers" }}
-      {{- $renamed := dict "securityContext" $values.podSecurityContext "volumes" $values.extraVolumes }}
+      {{- $asGiven := pick $values "priorityClassName" "schedulerName" "nodeSelector" "tolerations" "dnsPolicy"
+            "dnsConfig" "imagePullSecrets" "initContainers" }}
+      {{- if and $values.shadow (hasPrefix "system-" (toString $values.priorityClassName)) }}
+        {{- /* A trial must not preempt the cluster's own pods. */}}
+        {{- $_ := unset $asGiven "priorityClassName" }}
+      {{- end }}
+      {{- $renamed := dict "securityContext" $values.podSecurityContext "volumes" $values.extraVolumes
+            "hostNetwork" (not (empty $values.hostNetwork)) }}
       {{- include "tenon.unlessEmpty" $asGiven | trim | nindent 6 }}
       {{- include "tenon.unlessEmpty" $renamed | trim | nindent 6 }}
       {{- include "tenon.placement" . | trim | nindent 6 }}

@@ -1,3 +1,4 @@
+{{- if not .Values.shadow }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -7,3 +8,4 @@ spec:
     matchLabels:
       {{- include "tenon.selector" . | nindent 6 }}
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
+{{- end }}

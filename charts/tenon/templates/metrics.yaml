@@ -20,9 +20,16 @@ spec:
       {{- include "tenon.selector" . | nindent 6 }}
   namespaceSelector:
     matchNames: [{{ quote .Release.Namespace }}]
-  jobLabel: app.kubernetes.io/name
-  {{- include "tenon.unlessEmpty" (pick $monitor "sampleLimit") | trim | nindent 2 }}
+  {{- with $monitor.sampleLimit }}
+  sampleLimit: {{ int . }}
+  {{- end }}
   {{- $relabelings := include "tenon.unlessEmpty" (pick $monitor "relabelings" "metricRelabelings") | fromYaml }}
+  {{- $endpoint := merge dict ($monitor.endpointConfig | default dict) $relabelings (dict "port" "http-metrics" "path" "/metrics") }}
+  {{- if .Values.shadow }}
+    {{- /* Relabelings written for Karpenter may name its job, by which its dashboards and alerts select. */}}
+    {{- $job := dict "targetLabel" "job" "replacement" (include "tenon.fullname" .) }}
+    {{- $_ := set $endpoint "relabelings" (append ($endpoint.relabelings | default list) $job) }}
+  {{- end }}
   endpoints:
-    - {{ merge dict ($monitor.endpointConfig | default dict) $relabelings (dict "port" "http-metrics" "path" "/metrics") | toJson }}
+    - {{ toJson $endpoint }}
 {{- end }}

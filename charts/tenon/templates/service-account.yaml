@@ -1,4 +1,4 @@
-{{- if .Values.serviceAccount.create }}
+{{- if include "tenon.createsServiceAccount" . }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,13 +1,20 @@
 //! What `helm template` renders.
 
+mod packaging;
+mod shadow;
+mod upgrades;
+mod values;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tenon_actors::ActorName;
 
 use crate::tools::{CHART, items, name, run, tool};
 
-struct Rendered(Vec<Value>);
+struct Rendered {
+    objects: Vec<Value>,
+    warnings: Vec<String>,
+}
 
 fn try_render(release: &str, values: &Value) -> Result<Rendered, String> {
     let home = tempfile::tempdir().unwrap();
@@ -15,7 +22,8 @@ fn try_render(release: &str, values: &Value) -> Result<Rendered, String> {
     let mut helm = tool("helm", home.path());
     helm.args(["template", release, CHART, "--namespace=scaling", "--api-versions=monitoring.coreos.com/v1"]);
     let text = run(helm.args(["--values=base.yaml", "--values=-"]), &values.to_string())?;
-    Ok(Rendered(serde_saphyr::from_multiple(&text).unwrap()))
+    let warnings = text.lines().filter_map(|line| line.strip_prefix("# WARNING: ")).map(String::from).collect();
+    Ok(Rendered { objects: serde_saphyr::from_multiple(&text).unwrap(), warnings })
 }
 
 fn render(values: Value) -> Rendered {
@@ -24,7 +32,7 @@ fn render(values: Value) -> Rendered {
 
 impl Rendered {
     fn only(&self, kind: &str) -> &Value {
-        let found: Vec<_> = self.0.iter().filter(|object| object["kind"] == kind).collect();
+        let found: Vec<_> = self.objects.iter().filter(|object| object["kind"] == kind).collect();
         assert_eq!(found.len(), 1, "{kind}");
         found[0]
     }
@@ -44,10 +52,10 @@ impl Rendered {
     /// What the bound roles allow, each as `verb resource`, then any namespace and name.
     fn rights(&self) -> BTreeSet<String> {
         let is_bound = |role: &&Value| {
-            self.0.iter().any(|it| it["roleRef"]["kind"] == role["kind"] && it["roleRef"]["name"] == name(role))
+            self.objects.iter().any(|it| it["roleRef"]["kind"] == role["kind"] && it["roleRef"]["name"] == name(role))
         };
         let mut rights = BTreeSet::new();
-        for role in self.0.iter().filter(is_bound) {
+        for role in self.objects.iter().filter(is_bound) {
             for rule in items(&role["rules"]) {
                 let scope = [&role["metadata"]["namespace"], &rule["resourceNames"][0]];
                 for (verb, resource) in items(&rule["verbs"])
@@ -123,6 +131,17 @@ fn the_right_to_patch_the_status_of_pods_follows_the_hints() {
 
 #[test]
 #[ignore = "needs helm"]
+fn the_rights_of_gated_features_are_there_with_the_gates_shut() {
+    let rights = render(json!({})).rights();
+    let watched = ["nodeoverlays", "capacitybuffers", "podtemplates", "deployments", "replicasets", "statefulsets"];
+    let reading = watched.iter().flat_map(|kind| [format!("list {kind}"), format!("watch {kind}")]);
+    for right in reading.chain(["patch nodeoverlays/status".into(), "patch capacitybuffers/status".into()]) {
+        assert!(rights.contains(&right), "{right}");
+    }
+}
+
+#[test]
+#[ignore = "needs helm"]
 fn the_lease_rights_follow_the_lease() {
     let lease_rights = |values| Vec::from_iter(render(values).rights().into_iter().filter(|it| it.contains("leases")));
     let name = "scaling karpenter-leader-election";
@@ -136,77 +155,6 @@ fn the_lease_rights_follow_the_lease() {
         lease_rights(json!({"controller": {"env": env}})),
         ["create leases a", "get leases a b", "patch leases a b"]
     );
-}
-
-#[test]
-#[ignore = "needs helm"]
-fn values_become_variables() {
-    let chart = render(json!({
-        "settings": {
-            "clusterName": "{{ .Release.Name }}-1", "isolatedVPC": true, "vmMemoryOverheadPercent": 0,
-            "reservedENIs": "1", "settleTime": "2s", "lateItemTimeout": "10m", "clusterCABundle": "cGVt\ncGVt\n",
-            "ignoredResourceRequests": ["*.io/kvm", "b/*"], "ignoredNodeSelectorRequirements": "c/*,d",
-            "featureGates": {"reservedCapacity": false}, "planningDeadline": "3s", "preferencePolicy": "Ignore",
-        },
-        "actors": {"ledger": {"mailboxCapacity": 20_000_000}},
-    }));
-    let variables = chart.variables();
-    for (variable, value) in [
-        ("CLUSTER_NAME", "karpenter-1"),
-        ("ISOLATED_VPC", "true"),
-        ("VM_MEMORY_OVERHEAD_PERCENT", "0"),
-        ("RESERVED_ENIS", "1"),
-        ("TENON_SETTLE_TIME", "2s"),
-        ("TENON_PLANNING_DEADLINE", "3s"),
-        ("PREFERENCE_POLICY", "Ignore"),
-        ("TENON_LATE_ITEM_TIMEOUT", "10m"),
-        ("CLUSTER_CA_BUNDLE", "cGVt\ncGVt\n"),
-        ("IGNORED_RESOURCE_REQUESTS", "*.io/kvm,b/*"),
-        ("IGNORED_NODE_SELECTOR_REQUIREMENTS", "c/*,d"),
-        ("TENON_LEDGER_MAILBOX_CAPACITY", "20000000"),
-    ] {
-        assert_eq!(variables.get(variable), Some(&value), "{variable}");
-    }
-    assert!(variables["FEATURE_GATES"].split(',').any(|gate| gate == "ReservedCapacity=false"));
-    assert!(!variables.contains_key("CLUSTER_ENDPOINT") && !variables.contains_key("EKS_CONTROL_PLANE"));
-}
-
-#[test]
-#[ignore = "needs helm"]
-fn a_variable_of_the_users_replaces_the_charts() {
-    let given = [("CLUSTER_NAME", "mine"), ("HEALTH_PROBE_PORT", "9001"), ("TEXT", "{{ as is }}\nend")];
-    let env = given.map(|(name, value)| json!({"name": name, "value": value}));
-    let chart = render(json!({"settings": {"clusterName": ""}, "controller": {"env": env}}));
-    assert_eq!(given.map(|(name, _)| (name, chart.variables()[name])), given);
-    assert_eq!(
-        chart.pod()["containers"][0]["ports"][1],
-        json!({"name": "http", "protocol": "TCP", "containerPort": 9001})
-    );
-}
-
-#[test]
-#[ignore = "needs helm"]
-fn a_wrong_value_is_refused_by_name() {
-    let capacity = |value: Value| json!({"actors": {"ledger": {"mailboxCapacity": value}}});
-    let actors = ActorName::ALL.map(ActorName::as_str).join(", ");
-    for (values, expected) in [
-        (json!({"settings": {"clusterName": ""}}), "settings.clusterName is required"),
-        (json!({"cloud": "azure"}), "simulated"),
-        (
-            json!({"actors": {"ledgr": {"mailboxCapacity": 1}}}),
-            &format!("actors.ledgr names no actor: use one of {actors}"),
-        ),
-        (json!({"actors": {"ledger": {"capacity": 1}}}), "capacity"),
-        (capacity(json!(0)), "mailboxCapacity"),
-        (capacity(json!(1.5)), "mailboxCapacity"),
-        (capacity(json!("many")), "mailboxCapacity"),
-        (json!({"settings": {"preferencePolicy": "Require"}}), "settings.preferencePolicy must be Respect or Ignore"),
-        (json!({"settings": {"ignoreDRARequests": false}}), "settings.ignoreDRARequests must be true"),
-        (json!({"settings": {"featureGates": {"nodeRepair": true}}}), "settings.featureGates.nodeRepair must be false"),
-    ] {
-        let error = try_render("karpenter", &values).err().unwrap_or_else(|| panic!("{values} was accepted"));
-        assert!(error.contains(expected), "{values}: {error}");
-    }
 }
 
 #[test]
@@ -237,7 +185,7 @@ fn the_pods_values_are_passed_on() {
     let as_given = json!({
         "hostNetwork": true, "dnsPolicy": "Default", "dnsConfig": {"searches": ["x"]}, "schedulerName": "other",
         "priorityClassName": "high", "tolerations": [{"operator": "Exists"}], "imagePullSecrets": [{"name": "pull"}],
-        "initContainers": [{"name": "first", "args": ["two\nlines"]}], "terminationGracePeriodSeconds": 0,
+        "initContainers": [{"name": "first", "args": ["two\nlines"]}], "terminationGracePeriodSeconds": 9,
     });
     let mut values = as_given.clone();
     values["extraVolumes"] = json!([{"name": "a", "emptyDir": {}}]);
@@ -265,12 +213,13 @@ fn labels_and_annotations_reach_their_objects() {
         "serviceAccount": {"annotations": {"eks.amazonaws.com/role-arn": "arn"}}, "podLabels": {"tier": "1"},
         "serviceMonitor": {"enabled": true, "additionalLabels": {"release": "p"}, "endpointConfig": {"interval": "5s"}},
     }));
-    for metadata in chart.0.iter().map(|object| &object["metadata"]) {
+    for metadata in chart.objects.iter().map(|object| &object["metadata"]) {
         assert_eq!([&metadata["labels"]["team"], &metadata["annotations"]["owner"]], ["infra", "a: b"], "{metadata}");
     }
     assert_eq!(chart.only("ServiceAccount")["metadata"]["annotations"]["eks.amazonaws.com/role-arn"], "arn");
     assert_eq!(chart.only("Deployment")["spec"]["template"]["metadata"]["labels"]["tier"], "1");
     let monitor = chart.only("ServiceMonitor");
     assert_eq!(monitor["metadata"]["labels"]["release"], "p");
+    assert_eq!(monitor["spec"].get("jobLabel"), None, "the job is the Service's name, as under Karpenter");
     assert_eq!(monitor["spec"]["endpoints"], json!([{"port": "http-metrics", "path": "/metrics", "interval": "5s"}]));
 }
