@@ -1,0 +1,2 @@
+# On every CustomResourceDefinition.
+additionalAnnotations: {}
