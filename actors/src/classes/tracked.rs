@@ -205,7 +205,12 @@ impl Tracked {
             (verdict::CAPACITY_RESERVATIONS_READY, reservations),
         ];
         let others = verdicts.iter().map(|(_, verdict)| verdict.as_dependency());
-        let validation = Verdict::worst([cluster, market].into_iter().chain(others));
+        let mut validation = Verdict::worst([cluster, market].into_iter().chain(others));
+        if let Some(Verdict::Good { note }) = &mut validation
+            && note.is_empty()
+        {
+            *note = settings.notes.join("; ");
+        }
         verdicts.extend(validation.map(|verdict| (VALIDATION_SUCCEEDED, verdict)));
         verdicts
     }

@@ -101,7 +101,7 @@ impl Settings {
 
     /// The checks that depend on the cluster. A pool's labels and taints may still make the user data too large.
     pub fn check_for(&self, cluster: &ClusterFacts) -> Result<(), Invalid> {
-        user_data(self, cluster, &Claim::default(), CapacityType::OnDemand, 110).map(drop)
+        user_data(self, cluster, &Claim::default(), CapacityType::OnDemand, 110, "").map(drop)
     }
 }
 

@@ -63,7 +63,7 @@ impl Order {
 /// All that a template takes from an instance type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Boot<'a> {
-    image_id: &'a str,
+    image: &'a Ami,
     max_pods: i64,
     efa_count: i32,
 }
@@ -77,7 +77,7 @@ impl ResolvedClass {
     pub(crate) fn boot(&self, claim: &Claim, kind: &InstanceType) -> Option<Boot<'_>> {
         let efa_count = if has_efa(&self.settings, claim) { kind.capacity.get(EFA) } else { 0 };
         Some(Boot {
-            image_id: &image_for(&self.images, &kind.labels)?.id,
+            image: image_for(&self.images, &kind.labels)?,
             max_pods: kind.capacity.pods,
             // An overlay may claim any number.
             efa_count: u8::try_from(efa_count).unwrap_or(u8::MAX).into(),
@@ -87,9 +87,9 @@ impl ResolvedClass {
     pub(crate) fn template(&self, claim: &Claim, order: &Order, boot: Boot<'_>) -> Result<NamedTemplate, Invalid> {
         let (settings, how) = (&*self.settings, order.capacity_type);
         let contents = LaunchTemplate {
-            image_id: boot.image_id.to_owned(),
+            image_id: boot.image.id.clone(),
             instance_profile: self.instance_profile.clone(),
-            user_data: user_data(settings, &self.cluster, claim, how, boot.max_pods)?,
+            user_data: user_data(settings, &self.cluster, claim, how, boot.max_pods, &boot.image.name)?,
             interfaces: settings.launch.interfaces(boot.efa_count),
             security_group_ids: self.security_group_ids.clone(),
             associate_public_ip: settings.associate_public_ip,

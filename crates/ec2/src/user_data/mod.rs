@@ -76,6 +76,7 @@ impl UserText {
                 Ok(Self::Custom(written.to_owned()))
             }
         };
+        remarks.dedup();
         notes.extend(remarks.iter().map(|remark| format!("spec.userData {remark}")));
         read.map_err(|problem| invalid("userData", problem))
     }
@@ -130,16 +131,6 @@ fn one_in_each_slot<'a>(wanted: impl Iterator<Item = &'a Taint>) -> Vec<Taint> {
 }
 
 pub(crate) fn user_data(
-    settings: &Settings,
-    cluster: &ClusterFacts,
-    claim: &Claim,
-    capacity_type: CapacityType,
-    max_pods: i64,
-) -> Result<String, Invalid> {
-    for_image(settings, cluster, claim, capacity_type, max_pods, "")
-}
-
-fn for_image(
     settings: &Settings,
     cluster: &ClusterFacts,
     claim: &Claim,

@@ -99,3 +99,11 @@ fn a_custom_node_gets_its_labels_and_taints_when_it_registers() {
         assert_eq!((taints(&world.only_node()), world.only_node().allocatable.pods), (vec![TAINT.into()], pods));
     }
 }
+
+#[test]
+fn a_field_that_nodes_ignore_is_named_and_the_class_stays_valid() {
+    let mut class = by_alias("bottlerocket@latest", "");
+    class["kubelet"] = json!({"podsPerCore": 2});
+    let expected = (true, "spec.kubelet.podsPerCore has no effect on Bottlerocket".to_owned());
+    assert_eq!(serve(class, some_cpu()).condition(NODE_CLASS, "ValidationSucceeded"), Some(expected));
+}

@@ -98,7 +98,7 @@ fn raid0_names_its_folders_unless_the_release_is_known_to_have_its_own() {
         let spec = json!({
             "amiFamily": "Bottlerocket", "amiSelectorTerms": [term], "instanceStorePolicy": "RAID0", "userData": own,
         });
-        let text = for_image(&settings(spec), &cluster(), &claim(), CapacityType::Spot, 29, image_name).unwrap();
+        let text = user_data(&settings(spec), &cluster(), &claim(), CapacityType::Spot, 29, image_name).unwrap();
         parsed(&text)["bootstrap-commands"].take()
     };
     for (term, image_name, folders) in [

@@ -18,7 +18,7 @@ const OWN_LABELS: &str = "karpenter.k8s.aws/ec2nodeclass=default,karpenter.sh/ca
     karpenter.sh/do-not-sync-taints=true,karpenter.sh/nodepool=default";
 
 fn written(spec: Value, cluster: &ClusterFacts, claim: &Claim) -> Result<String, Invalid> {
-    for_image(&settings(spec), cluster, claim, CapacityType::Spot, 29, "")
+    user_data(&settings(spec), cluster, claim, CapacityType::Spot, 29, "")
 }
 
 fn ipv6_cluster(dns_address: Option<&str>) -> ClusterFacts {
@@ -158,7 +158,7 @@ fn user_data_may_fill_sixteen_kilobytes_and_no_more() {
     ] {
         let with = |filler: usize| {
             let settings = read(given(family, &format!("{before}{}{after}", "x".repeat(filler))))?;
-            for_image(&settings, &cluster(), &claim(), CapacityType::Spot, 29, "").map(|text| text.len())
+            user_data(&settings, &cluster(), &claim(), CapacityType::Spot, 29, "").map(|text| text.len())
         };
         let room = MOST_BYTES - with(0).unwrap();
         assert_eq!(with(room), Ok(MOST_BYTES));
