@@ -251,3 +251,47 @@
     - [{imageGCHighThresholdPercent: 50, imageGCLowThresholdPercent: 50}, must be below]
     - [{imageGCHighThresholdPercent: 101}, kubelet.imageGCHighThresholdPercent]
     - [{imageGCLowThresholdPercent: -1}, kubelet.imageGCLowThresholdPercent]
+- kind: NodeOverlay
+  at: spec
+  accepted:
+    - {price: "0", weight: 10000}
+    - {price: "1.25", capacity: {nvidia.com/gpu: 4, hugepages-2Mi: 1Gi}}
+    - {priceAdjustment: "+.5"}
+    - {priceAdjustment: "-1.5"}
+    - {priceAdjustment: +250%}
+    - {priceAdjustment: -99.9%}
+    - {priceAdjustment: -100%}
+    - {requirements: [{key: karpenter.sh/nodepool, operator: NotIn, values: [a]}, {key: team, operator: Exists}]}
+    - {requirements: [{key: karpenter.k8s.aws/instance-cpu, operator: Gte, values: ["4"]}]}
+  refused:
+    - [{requirements: null}, "spec.requirements: the field is required"]
+    - [{price: "1", priceAdjustment: "+1"}, cannot be set together]
+    - [{price: "-1"}, spec.price]
+    - [{price: 1}, spec.price]
+    - [{priceAdjustment: 10%}, spec.priceAdjustment]
+    - [{priceAdjustment: -101%}, spec.priceAdjustment]
+    - [{weight: 0}, spec.weight]
+    - [{weight: 10001}, spec.weight]
+    - [{capacity: {memory: 1Gi}}, cannot set cpu]
+    - [{requirements: [{key: a, operator: NotIn}]}, NotIn needs at least one value]
+    - [{requirements: [{key: a, operator: In, values: []}]}, In needs at least one value]
+    - [{requirements: [{key: a, operator: Gt, values: ["-1"]}]}, a comparison needs]
+    - [{requirements: [{key: a, operator: Exists, minValues: 1}]}, "minValues: unknown field"]
+    - [{requirements: [{key: kubernetes.io/hostname, operator: Exists}]}, restricted]
+    - [{requirements: [{key: karpenter.k8s.aws/instance-tenancy, operator: Exists}]}, restricted]
+    - [{requirements: [{key: karpenter.k8s.aws/capacity-reservation-id, operator: Exists}]}, restricted]
+    - [{requirements: [{key: karpenter.k8s.aws/placement-group-id, operator: Exists}]}, restricted]
+- kind: CapacityBuffer
+  at: spec
+  accepted:
+    - {percentage: 0, replicas: 0}
+    - {scalableRef: null, podTemplateRef: {name: a}, replicas: 1}
+    - {scalableRef: null, podTemplateRef: {name: a}, limits: {cpu: 4}}
+  refused:
+    - [{podTemplateRef: {name: a}, replicas: 1}, cannot be set together]
+    - [{scalableRef: null, podTemplateRef: {name: a}, percentage: 10}, needs replicas or limits]
+    - [{scalableRef: {kind: ""}}, spec.scalableRef.kind]
+    - [{scalableRef: {name: null}}, "spec.scalableRef.name: the field is required"]
+    - [{replicas: -1}, spec.replicas]
+    - [{percentage: -1}, spec.percentage]
+    - [{limits: {memory: 1GB}}, spec.limits.memory]

@@ -64,7 +64,7 @@ fn a_pod_that_nothing_can_hold_is_told_what_it_requires_and_not_what_it_prefers(
     for index in 0..100 {
         web = web.preferring(of_family(&index.to_string()));
     }
-    assert!(World::open().pending(1, web).refusal().contains("the pod needs cpu=90"));
+    assert!(World::open().pending(1, web).refusal().contains("the pod needs 90 CPUs"));
 }
 
 #[test]

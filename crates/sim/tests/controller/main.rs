@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod alternatives;
 mod class_drift;
 mod collection;
 mod commands;

@@ -95,11 +95,11 @@ fn a_pool_is_ready_only_while_its_class_is() {
 
 #[test]
 fn a_field_that_is_not_honoured_is_named_and_nothing_is_launched() {
-    let min_values = json!([{"key": keys::INSTANCE_TYPE, "operator": "Exists", "minValues": 2}]);
+    let unknown_way = json!([{"key": keys::CAPACITY_TYPE, "operator": "In", "values": ["ondemand"]}]);
     for (object, field) in [
-        (pool(json!({"replicas": 2})), "replicas"),
-        (pool(json!({"template": {"spec": {"requirements": min_values}}})), "minValues"),
-        (node_class(json!({"placementGroupSelector": {"name": "near"}})), "placementGroupSelector"),
+        (pool(json!({"future": 2})), "spec.future"),
+        (pool(json!({"template": {"spec": {"requirements": unknown_way}}})), "spec.template.spec.requirements"),
+        (node_class(json!({"future": 2})), "future"),
     ] {
         let mut world = World::new([pool(json!({})), object, web(1)]);
         world.run_for(seconds(30));
