@@ -107,3 +107,12 @@ fn a_field_that_nodes_ignore_is_named_and_the_class_stays_valid() {
     let expected = (true, "spec.kubelet.podsPerCore has no effect on Bottlerocket".to_owned());
     assert_eq!(serve(class, some_cpu()).condition(NODE_CLASS, "ValidationSucceeded"), Some(expected));
 }
+
+#[test]
+fn an_alias_that_the_clusters_version_lacks_launches_nothing() {
+    let mut world = World::small(config(), [node_class(by_alias("al2@latest", "")), pool(json!({})), web(1)]);
+    world.run_for(seconds(30));
+    let (is_true, message) = world.condition(NODE_CLASS, "AMIsReady").unwrap();
+    assert!(!is_true && message.contains("1.32 or earlier") && world.instances().is_empty(), "{message}");
+    assert!(world.api().list(NODE_CLASS)[0].json().contains("UnsupportedAlias"));
+}
