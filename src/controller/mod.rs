@@ -14,7 +14,7 @@ use tenon_cluster::KubeCluster;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::logging;
-use crate::settings::{CloudChoice, Settings, Unused};
+use crate::settings::{CloudChoice, Settings};
 use endpoints::Endpoints;
 
 /// An error is returned only while there is no log to put it in.
@@ -37,13 +37,7 @@ pub fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
 async fn run_until_signalled(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<()> {
     let mut shutdown = pin!(shutdown_signal()?);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = settings.cluster_name()?, "starting");
-    for Unused { setting, because, matters } in settings.unused() {
-        if matters {
-            tracing::warn!("{setting} has no effect: {because}");
-        } else {
-            tracing::info!("{setting} has no effect: {because}");
-        }
-    }
+    settings.unused().for_each(|unused| unused.log());
     let replica = tokio::select! {
         replica = assemble(settings, cloud) => replica?,
         () = &mut shutdown => return Ok(()),

@@ -19,10 +19,10 @@ pub use values::duration;
 /// A setting that is accepted although Tenon does not do what it asks.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unused {
-    pub setting: String,
-    pub because: &'static str,
+    setting: String,
+    because: &'static str,
     /// Whoever set it is likely to rely on it.
-    pub matters: bool,
+    matters: bool,
 }
 
 impl Unused {
