@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::condition_types::{INITIALIZED, LAUNCHED};
-use tenon_model::{Catalog, Claim, ClassRef, Conditions, Meta, Node, Pod, Pool, Price, Resources, Uid};
+use tenon_model::{Catalog, Claim, ClassRef, Conditions, Meta, Node, Pod, Pool, Price, Resources, Symbol, Uid};
 use tenon_planner::{HostId, PodsByUid};
 
 use super::commands::DisruptionCensus;
@@ -19,7 +19,7 @@ pub(crate) struct Census {
     pub claims: Vec<CountedClaim>,
     pub node_count: usize,
     /// Those of the pools' classes.
-    pub catalogs: Vec<Arc<Catalog>>,
+    pub catalogs: Vec<(Symbol, Arc<Catalog>)>,
     pub disruption: DisruptionCensus,
     /// Pending pods that have been promised room, and those that have not.
     pub nominated: Tally,
@@ -99,7 +99,7 @@ impl Ledger {
             pools: pools.collect(),
             claims: self.own_members().filter_map(|member| self.count_claim(&member)).collect(),
             node_count: self.members().filter(is_there).count(),
-            catalogs: catalogs.map(|(_, (_, catalog))| catalog.clone()).collect(),
+            catalogs: catalogs.map(|(class, (_, catalog))| (class.name.clone(), catalog.clone())).collect(),
             disruption: self.disruption_census(now),
             nominated,
             unplaced,

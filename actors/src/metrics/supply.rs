@@ -116,7 +116,7 @@ fn write_fleet(out: &mut Text, census: &Census) -> io::Result<()> {
 
 /// Classes overlap. An offering is available if it is to any of them, at the lowest of their prices.
 fn write_offerings(out: &mut Text, census: &Census, shortages: &Shortages) -> io::Result<()> {
-    let types = census.catalogs.iter().flat_map(|catalog| catalog.types());
+    let types = census.catalogs.iter().flat_map(|(_, catalog)| catalog.types());
     let types: BTreeMap<_, _> = types.map(|kind| (kind.name.as_str(), &kind.labels)).collect();
     for (family, key, unit) in
         [(CORES, "karpenter.k8s.aws/instance-cpu", 1.0), (MEMORY, "karpenter.k8s.aws/instance-memory", 1048576.0)]
@@ -125,8 +125,8 @@ fn write_offerings(out: &mut Text, census: &Census, shortages: &Shortages) -> io
         sizes.try_for_each(|(name, size)| out.sample(&family, [name], size * unit))?;
     }
     let mut offerings = BTreeMap::<[&str; 3], (bool, Price)>::new();
-    for catalog in &census.catalogs {
-        let available = shortages.available(catalog, census.now);
+    for (class, catalog) in &census.catalogs {
+        let available = shortages.available(class, catalog, census.now);
         for (index, offering) in catalog.offerings().iter().enumerate() {
             let labels = [&*catalog.type_of(offering).name, offering.capacity_type.as_str(), &offering.zone];
             let (is_available, price) = offerings.entry(labels).or_insert((false, offering.price));
