@@ -15,7 +15,7 @@ use super::scene::{CLASS, FIRST_VERSION};
 use super::timetable::Timetable;
 use super::{Amounts, Machine, Preview, Reason};
 use crate::command_record::CommandRecord;
-use crate::ledger::{ClaimOrder, Doom, Ledger, Observation, Resident};
+use crate::ledger::{Cause, ClaimOrder, Doom, Ledger, Observation, Resident};
 use crate::watch::{Change, Seen};
 
 /// Long enough for a monthly window.
@@ -88,7 +88,7 @@ impl<'a> Stage<'a> {
         stage.offer_classes(&residents);
         for resident in residents {
             if let Some(claim) = resident.claim.as_ref().filter(|_| stage.dooms.contains_key(&resident.id)) {
-                stage.ledger.condemn(&resident.id, &claim.meta.uid, Doom { cause: "of a preview", at_once: false });
+                stage.ledger.condemn(&resident.id, &claim.meta.uid, Doom { cause: Cause::EXPIRED, at_once: false });
             }
             stage.machines.insert(resident.id.clone(), preview.machine(&resident));
         }
