@@ -1,6 +1,6 @@
 FROM rust:1.95-bookworm AS build
 # It lists the crates in the binary itself, where an SBOM or a scanner finds them.
-RUN cargo install --locked cargo-auditable@0.7.2
+RUN cargo install --locked cargo-auditable@0.7.7
 # `--no-default-features` leaves out the AWS SDK, for an image that has only the simulated cloud.
 ARG CARGO_FLAGS=""
 # For karpenter_build_info.
