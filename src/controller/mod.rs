@@ -62,15 +62,16 @@ type Kubelets = futures::future::LocalBoxFuture<'static, ()>;
 async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<Replica> {
     let endpoints = Endpoints::bind(settings).await?;
     let metrics = Metrics::default();
-    let cluster = KubeCluster::from_environment(settings.rate_limit()).await?;
+    let cluster = KubeCluster::from_environment(settings.rate_limit()).await?.with_metrics(&metrics);
     let config = settings.config(cluster.default_namespace(), lease_identity())?;
     let cluster: Arc<dyn Cluster> = Arc::new(cluster);
     let clock = Clock::starting_at(Timestamp::now());
     let (cloud, kubelets): (Arc<dyn Cloud>, Kubelets) = match cloud {
         #[cfg(feature = "aws")]
-        CloudChoice::Aws => {
-            (Arc::new(tenon_aws::AwsCloud::from_environment().await?), Box::pin(std::future::pending()))
-        }
+        CloudChoice::Aws => (
+            Arc::new(tenon_aws::AwsCloud::from_environment().await?.with_metrics(&metrics)),
+            Box::pin(std::future::pending()),
+        ),
         CloudChoice::Simulated if config.shadow => {
             (tenon_sim::unattached(clock, settings.cluster_name()?), Box::pin(std::future::pending()))
         }
@@ -82,7 +83,7 @@ async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<Rep
     };
     if config.shadow {
         tracing::info!("in shadow mode, so nothing is written");
-        let shadow = Shadow::new(config, cluster, cloud, clock);
+        let shadow = Shadow::new(config, cluster, cloud, clock, metrics);
         endpoints.serve(shadow.exporter(), shadow.readiness());
         return Ok(Replica::Shadow(Box::new(shadow)));
     }

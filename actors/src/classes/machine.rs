@@ -308,6 +308,13 @@ impl Machine for Resolver {
         }
     }
 
+    fn tells_of_failure(event: &Event) -> bool {
+        use Done::*;
+        let Event::Done(_, done) = event else { return matches!(event, Event::Cluster(Err(_))) };
+        matches!(done, Subnets(Err(_)) | SecurityGroups(Err(_)) | Images(Err(_)) | Reservations(Err(_)))
+            || matches!(done, PlacementGroup(Err(_)) | DryRun(Err(_)) | Profile(Err(_)) | WriteFailed(None))
+    }
+
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
         let mut deadline = None;
         if !self.classes.is_empty() && self.shared.cluster.schedule.start(now, &mut deadline) {

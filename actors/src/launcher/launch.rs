@@ -10,7 +10,7 @@ use tenon_ec2::wire::{
 };
 use tenon_ec2::{
     AddressHolds, Attempt, Invalid, LaunchPlan, Movement, Outcome, ResolvedClass, Shortage, Supply, TEMPLATE_NOT_FOUND,
-    Unlaunchable, demands_dedicated, failure_reason, offering_labels, with_dedicated,
+    Unlaunchable, Zones, demands_dedicated, failure_reason, offering_labels, with_dedicated, zones_of,
 };
 use tenon_model::{Claim, Labels, LateItems, after, keys};
 use tokio::time::timeout;
@@ -19,6 +19,7 @@ use super::holds::StockHolds;
 use super::pacer::Pacer;
 use super::{LaunchFailure, Launched, OverlayScope, Shortages, Templates};
 use crate::classes::{Classes, Readiness};
+use crate::metrics::{Metrics, karpenter};
 use crate::ports::{Cloud, CloudError, CloudFailure};
 use crate::{Clock, Config};
 
@@ -47,6 +48,9 @@ pub(crate) struct Launcher {
     unsent: RefCell<BTreeMap<String, Timestamp>>,
     fleet_calls: Pacer,
     instances: Pacer,
+    metrics: Metrics,
+    /// Of the zones that launches have been prepared for, since EC2's errors give only the name.
+    zone_ids: RefCell<Zones>,
 }
 
 fn reason_of(error: &CloudError) -> &'static str {
@@ -94,6 +98,23 @@ impl Launcher {
             unsent: RefCell::default(),
             fleet_calls: Pacer::new(50, 5, clock, config.seed),
             instances: Pacer::new(1000, 2, clock, config.seed),
+            metrics: Metrics::default(),
+            zone_ids: RefCell::default(),
+        }
+    }
+
+    pub(super) fn with_metrics(self, metrics: Metrics) -> Self {
+        Self { metrics, ..self }
+    }
+
+    /// EC2 also reports the offerings that it tried before one that it launched.
+    fn meter_errors(&self, request: &FleetRequest, reply: &FleetReply) {
+        let zone_ids = self.zone_ids.borrow();
+        for FleetError { code, message, choice } in &reply.errors {
+            let zone = choice.zone.as_deref().unwrap_or_default();
+            let zone_id = zone_ids.get(zone).and_then(Option::as_deref).unwrap_or_default();
+            let labels = [zone, zone_id, request.capacity_type.as_str(), failure_reason(code, message)];
+            self.metrics.of(&karpenter::LAUNCH_FAILURES, labels).inc();
         }
     }
 
@@ -166,6 +187,10 @@ impl Launcher {
         let marks = overlaid.annotations(&claim.requirements);
         class.catalog = overlaid.catalog;
         let LaunchPlan { attempt, templates, .. } = self.plan(&class, claim, marks)?;
+        if let Some(size) = templates.iter().map(|template| template.contents.user_data.len()).max() {
+            self.metrics.of(&karpenter::USER_DATA, [&claim.class.name]).set(size as f64);
+        }
+        self.zone_ids.borrow_mut().extend(zones_of(&class.subnets));
         let token = &attempt.request().client_token;
         if let Err(error) = self.templates.ensure(&templates).await {
             self.settle(claim, &attempt, None);
@@ -193,7 +218,10 @@ impl Launcher {
         let request = attempt.request();
         let is_first = self.unsent.borrow_mut().remove(&request.client_token).is_some();
         let reply = match self.send(claim, attempt).await {
-            Ok(reply) => reply,
+            Ok(reply) => {
+                self.meter_errors(request, &reply);
+                reply
+            }
             Err(error) if error.failure != CloudFailure::Refused => return Err(unknown(&error)),
             // EC2 checks a request before its token, so a refusal says nothing of an earlier send.
             Err(error) => {

@@ -51,6 +51,7 @@ pub(crate) fn start(services: &Services) -> (Launcher, impl Future<Output = ()>)
     let templates = Rc::new(Templates::new(cloud.clone(), config, *clock));
     let (classes, resolving) = classes::start(services, templates.clone());
     let launcher = Launcher::new(cloud.clone(), config, *clock, shortages.clone(), classes, templates.clone());
+    let launcher = launcher.with_metrics(services.metrics.clone());
     let running = async move {
         futures::join!(resolving, templates.sweep_for_ever());
     };

@@ -16,8 +16,6 @@ use crate::ports::{ClusterError, Kind};
 use crate::recorder::About;
 use crate::services::Services;
 
-const MIN_VALUES_RELAXED: &str = "karpenter.sh/nodeclaim-min-values-relaxed";
-
 /// The upkeep of a node in service belongs to no decision.
 pub(super) fn decision_span(Job { host, case, step, progress }: &mut Job) -> Span {
     let record = case.node.as_deref().and_then(CommandRecord::of);
@@ -40,7 +38,7 @@ pub(super) fn decision_span(Job { host, case, step, progress }: &mut Job) -> Spa
 
 pub(super) fn created(services: &Services, order: &ClaimOrder, claim: &Claim) {
     let (planned, reason) = (&order.planned, order.replaces.map_or("provisioned", reason_label));
-    let is_relaxed = claim.annotations.is_true(MIN_VALUES_RELAXED).to_string();
+    let is_relaxed = claim.annotations.is_true(keys::MIN_VALUES_RELAXED).to_string();
     services.metrics.of(&karpenter::CLAIMS_CREATED, [reason, &planned.pool, &is_relaxed]).inc();
     let Some(replaces) = order.replaces else {
         let wanted = match planned.pods.len() {

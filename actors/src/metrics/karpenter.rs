@@ -225,3 +225,13 @@ pub const BATCH_TIME: Family<1> = Family::histogram(
     ["batcher"],
     Buckets::Listed(&[0.005]),
 );
+pub const LAUNCH_FAILURES: Family<4> = Family::counter(
+    "karpenter_cloudprovider_instance_launch_failures_total",
+    "Offerings that CreateFleet reported an error for",
+    ["zone", "zone_id", "capacity_type", "reason"],
+);
+pub const USER_DATA: Family<1> = Family::leaders_gauge(
+    "karpenter_ec2nodeclasses_userdata_bytes",
+    "The size of the user data of the class's last launch, before base64",
+    ["nodeclass"],
+);

@@ -114,6 +114,10 @@ impl Machine for Prices {
         }
     }
 
+    fn tells_of_failure((_, reading): &Self::Event) -> bool {
+        reading.is_err()
+    }
+
     fn poll(&mut self, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Timestamp> {
         let mut deadline = None;
         for (feed, progress) in &mut self.feeds {

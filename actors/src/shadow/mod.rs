@@ -41,8 +41,14 @@ pub struct Shadow {
 }
 
 impl Shadow {
-    pub fn new(config: Config, cluster: Arc<dyn Cluster>, cloud: Arc<dyn Cloud>, clock: Clock) -> Self {
-        let (cluster, cloud, metrics) = (ReadOnly::new(cluster), ReadOnly::new(cloud), Metrics::default());
+    pub fn new(
+        config: Config,
+        cluster: Arc<dyn Cluster>,
+        cloud: Arc<dyn Cloud>,
+        clock: Clock,
+        metrics: Metrics,
+    ) -> Self {
+        let (cluster, cloud) = (ReadOnly::new(cluster), ReadOnly::new(cloud));
         metrics.note_build();
         Self { config, cluster, cloud, clock, metrics, unlisted: watch::Sender::new(None) }
     }

@@ -98,3 +98,12 @@ groups:
         annotations:
           summary: Messages wait {{ $value | humanizeDuration }} for the {{ $labels.actor }} actor.
           description: The controller is probably short of CPU.
+  - name: tenon-shadow
+    rules:
+      - alert: TenonShadowIsStale
+        expr: time() - tenon_shadow_plan_timestamp_seconds > 1800
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: Shadow mode's last plan is {{ $value | humanizeDuration }} old.
+          description: Its figures no longer describe the cluster. The log's warnings give the errors.

@@ -7,6 +7,7 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, ConfigLoader, Region};
 use aws_sdk_ec2::types::{LocationType, ResourceType};
+use tenon_actors::metrics::Metrics;
 use tenon_actors::ports::{Cloud, NodeClassKind};
 use tenon_ec2::NamedTemplate;
 use tenon_ec2::wire::{
@@ -18,6 +19,7 @@ use tenon_model::{Price, Symbol};
 
 use crate::error::{FleetAttempts, Reply, bad_reply, dry_run_verdict, failed, unbuildable};
 use crate::listing::{self, PAGE_SIZE, Page, all_matching, all_pages};
+use crate::meter::metered;
 use crate::pricing::Pricing;
 use crate::{capacity, launch, records, shapes, template, transport};
 
@@ -58,6 +60,20 @@ impl AwsCloud {
     /// The same, whatever region the environment names.
     pub async fn in_region(region: &str) -> Result<Self, MissingRegion> {
         Self::load(aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()))).await
+    }
+
+    /// Reports each call from here on.
+    pub fn with_metrics(self, metrics: &Metrics) -> Self {
+        Self {
+            region: self.region,
+            arc: metered!(aws_sdk_arczonalshift, self.arc, metrics),
+            ec2: metered!(aws_sdk_ec2, self.ec2, metrics),
+            eks: metered!(aws_sdk_eks, self.eks, metrics),
+            iam: metered!(aws_sdk_iam, self.iam, metrics),
+            sqs: metered!(aws_sdk_sqs, self.sqs, metrics),
+            ssm: metered!(aws_sdk_ssm, self.ssm, metrics),
+            pricing: self.pricing.map(|pricing| pricing.with_metrics(metrics)),
+        }
     }
 
     async fn load(loader: ConfigLoader) -> Result<Self, MissingRegion> {

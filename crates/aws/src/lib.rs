@@ -5,6 +5,7 @@ mod cloud;
 mod error;
 mod launch;
 mod listing;
+mod meter;
 mod pricing;
 mod records;
 mod shapes;

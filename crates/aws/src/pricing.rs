@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use aws_config::{Region, SdkConfig};
 use aws_sdk_pricing::types::{Filter, FilterType};
 use serde::Deserialize;
+use tenon_actors::metrics::Metrics;
 use tenon_model::{Price, Symbol};
 
 use crate::error::{Reply, failed, unbuildable};
 use crate::listing::{Page, all_pages};
+use crate::meter::metered;
 
 const PAGE_SIZE: i32 = 100;
 
@@ -33,6 +35,10 @@ impl Pricing {
         };
         let config = aws_sdk_pricing::config::Builder::from(config).region(Region::from_static(host_region));
         Some(Self { client: aws_sdk_pricing::Client::from_conf(config.build()), currency })
+    }
+
+    pub(crate) fn with_metrics(self, metrics: &Metrics) -> Self {
+        Self { client: metered!(aws_sdk_pricing, self.client, metrics), ..self }
     }
 
     pub(crate) async fn linux_prices(&self, region: &str) -> Reply<Vec<(Symbol, Price)>> {

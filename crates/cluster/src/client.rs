@@ -11,11 +11,13 @@ use kube::core::Request;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tenon_actors::metrics::{ApiRequest, Metrics};
 use tenon_actors::ports::{
     Cluster, ClusterError, Json, Kind, ListQuery, ObjectKey, Page, Part, Preconditions, WatchEvent,
 };
 use tenon_model::Version;
 use tenon_model::keys::FIELD_MANAGER;
+use tokio::time::Instant;
 
 use crate::connection::{ConnectError, Connection};
 use crate::rate_limit::{Limiter, RateLimit};
@@ -29,11 +31,15 @@ const LEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
+/// A request's verb, kind and subresource, for the metrics.
+type Purpose = (&'static str, Option<Kind>, &'static str);
+
 pub struct KubeCluster {
     client: Client,
     authority: Option<String>,
     limiter: Limiter,
     timeout: Duration,
+    metrics: Metrics,
 }
 
 impl KubeCluster {
@@ -57,7 +63,12 @@ impl KubeCluster {
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));
         let client = Client::try_from(config).map_err(|error| ConnectError::Client(error.into()))?;
-        Ok(Self { client, authority, limiter: Limiter::new(limit), timeout: TIMEOUT })
+        Ok(Self { client, authority, limiter: Limiter::new(limit), timeout: TIMEOUT, metrics: Metrics::default() })
+    }
+
+    /// Reports each request from here on.
+    pub fn with_metrics(self, metrics: &Metrics) -> Self {
+        Self { metrics: metrics.clone(), ..self }
     }
 
     /// The pod's namespace, or that of the kubeconfig's context.
@@ -68,9 +79,10 @@ impl KubeCluster {
     /// Lease calls skip the queue, or a leader would lose the Lease just when it is busiest.
     async fn send<T>(
         &self,
-        kind: Option<Kind>,
+        (verb, kind, subresource): Purpose,
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, ClusterError> {
+        let began = Instant::now();
         let timeout = if kind == Some(Kind::LEASE) {
             LEASE_TIMEOUT
         } else {
@@ -78,11 +90,18 @@ impl KubeCluster {
             self.timeout
         };
         let late = |_| ClusterError::Unavailable(format!("no answer from the API server in {timeout:?}"));
-        tokio::time::timeout(timeout, request).await.map_err(late)?.map_err(error::from_kube)
+        let answer = tokio::time::timeout(timeout, request).await;
+        let status = match &answer {
+            Ok(Ok(_)) => Some(if verb == "CREATE" { 201 } else { 200 }),
+            Ok(Err(kube::Error::Api(status))) => Some(status.code),
+            _ => None,
+        };
+        self.metrics.note_api_request(ApiRequest { verb, kind, subresource, status, took: began.elapsed() });
+        answer.map_err(late)?.map_err(error::from_kube)
     }
 
-    async fn call<T: DeserializeOwned>(&self, kind: Option<Kind>, request: Built) -> Result<T, ClusterError> {
-        let text = self.send(kind, self.client.request_text(request.map_err(error::malformed)?)).await?;
+    async fn call<T: DeserializeOwned>(&self, purpose: Purpose, request: Built) -> Result<T, ClusterError> {
+        let text = self.send(purpose, self.client.request_text(request.map_err(error::malformed)?)).await?;
         serde_json::from_str(&text).map_err(error::unreadable)
     }
 }
@@ -90,7 +109,7 @@ impl KubeCluster {
 #[async_trait]
 impl Cluster for KubeCluster {
     async fn kubernetes_version(&self) -> Result<String, ClusterError> {
-        let version = self.send(None, self.client.apiserver_version()).await?;
+        let version = self.send(("GET", None, ""), self.client.apiserver_version()).await?;
         // EKS reports a minor version such as `34+`.
         Ok(format!("{}.{}", version.major, version.minor.trim_end_matches('+')))
     }
@@ -100,7 +119,7 @@ impl Cluster for KubeCluster {
     }
 
     async fn get(&self, key: &ObjectKey) -> Result<Json, ClusterError> {
-        self.call(Some(key.kind), collection_of(key).get(&key.name, &GetParams::default())).await
+        self.call(("GET", Some(key.kind), ""), collection_of(key).get(&key.name, &GetParams::default())).await
     }
 
     async fn list(&self, kind: Kind, query: &ListQuery) -> Result<Page, ClusterError> {
@@ -111,7 +130,8 @@ impl Cluster for KubeCluster {
             continue_token: query.resume.clone(),
             ..ListParams::default()
         };
-        let List { metadata, items } = self.call(Some(kind), collection(kind, None).list(&params)).await?;
+        let List { metadata, items } =
+            self.call(("LIST", Some(kind), ""), collection(kind, None).list(&params)).await?;
         let next = metadata.r#continue.filter(|token| !token.is_empty());
         Ok(Page { items: items.unwrap_or_default(), version: metadata.resource_version, next })
     }
@@ -123,11 +143,12 @@ impl Cluster for KubeCluster {
     ) -> Result<BoxStream<'static, Result<WatchEvent, ClusterError>>, ClusterError> {
         let params = WatchParams { bookmarks: true, timeout: Some(watch::SERVER_SECONDS), ..WatchParams::default() };
         let request = collection(kind, None).watch(&params, &since.to_string()).map_err(error::malformed)?;
-        self.send(Some(kind), self.client.request_stream(request)).await.map(watch::events)
+        self.send(("WATCH", Some(kind), ""), self.client.request_stream(request)).await.map(watch::events)
     }
 
     async fn create(&self, key: &ObjectKey, object: &Value) -> Result<Json, ClusterError> {
-        self.call(Some(key.kind), collection_of(key).create(&PostParams::default(), object.to_string().into())).await
+        let request = collection_of(key).create(&PostParams::default(), object.to_string().into());
+        self.call(("CREATE", Some(key.kind), ""), request).await
     }
 
     async fn patch(&self, key: &ObjectKey, part: Part, patch: &Value) -> Result<Json, ClusterError> {
@@ -137,22 +158,23 @@ impl Cluster for KubeCluster {
             Part::Main => collection.patch(&key.name, &params, &patch),
             Part::Status => collection.patch_subresource("status", &key.name, &params, &patch),
         };
-        self.call(Some(key.kind), request).await
+        self.call(("PATCH", Some(key.kind), if part == Part::Status { "status" } else { "" }), request).await
     }
 
     async fn delete(&self, key: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError> {
         let request = collection_of(key).delete(&key.name, &delete_options(preconditions));
-        self.call::<Json>(Some(key.kind), request).await.map(drop)
+        self.call::<Json>(("DELETE", Some(key.kind), ""), request).await.map(drop)
     }
 
     async fn delete_pod(&self, pod: &ObjectKey, preconditions: &Preconditions, grace: u32) -> Result<(), ClusterError> {
         let request = collection_of(pod).delete(&pod.name, &delete_options(preconditions).grace_period(grace));
-        self.call::<Json>(Some(pod.kind), request).await.map(drop)
+        self.call::<Json>(("DELETE", Some(pod.kind), ""), request).await.map(drop)
     }
 
     async fn evict(&self, pod: &ObjectKey, preconditions: &Preconditions) -> Result<(), ClusterError> {
         let params = EvictParams { delete_options: Some(delete_options(preconditions)), ..EvictParams::default() };
-        self.call::<Json>(Some(pod.kind), collection_of(pod).evict(&pod.name, &params)).await.map(drop)
+        let request = collection_of(pod).evict(&pod.name, &params);
+        self.call::<Json>(("CREATE", Some(pod.kind), "eviction"), request).await.map(drop)
     }
 }
 

@@ -17,6 +17,7 @@ use base64::prelude::BASE64_STANDARD;
 use futures::{StreamExt, stream};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
+use tenon_actors::metrics::{Exporter, Metrics};
 use tenon_actors::ports::{Cluster, ClusterError, Kind, ListQuery, ObjectKey, Part, Preconditions, WatchEvent};
 use tenon_cluster::{KubeCluster, RateLimit};
 use tenon_model::Version;
@@ -297,5 +298,24 @@ async fn the_authority_is_the_current_contexts_file_byte_for_byte() {
         let cluster = connect(json!({"server": "https://127.0.0.1:1", field: value}), UNLIMITED).await;
         assert_eq!(cluster.certificate_authority().as_ref(), Some(&encoded));
         assert_eq!(cluster.default_namespace(), "home");
+    }
+}
+
+#[tokio::test]
+async fn the_metrics_have_each_requests_status_and_kind() {
+    let (metrics, mut text) = (Metrics::default(), Vec::new());
+    let failing = Server::answering(503, json!({"kind": "Status", "status": "Failure", "code": 503})).await;
+    failing.cluster.with_metrics(&metrics).get(&lease()).await.unwrap_err();
+    let working = Server::answering(201, json!({})).await;
+    working.cluster.with_metrics(&metrics).evict(&pod(), &exactly(None)).await.unwrap();
+    Exporter::from(metrics).scrape().await.write(&mut text).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    for series in [
+        r#"total{code="503",method="GET"}"#,
+        r#"total{code="201",method="POST"}"#,
+        r#"duration_seconds_count{verb="GET",group="coordination.k8s.io",version="v1",kind="leases"}"#,
+        r#"duration_seconds_count{verb="CREATE",version="v1",kind="pods",subresource="eviction"}"#,
+    ] {
+        assert!(text.contains(&format!("client_go_request_{series} 1\n")), "{series} is not in {text}");
     }
 }

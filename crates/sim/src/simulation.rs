@@ -154,7 +154,7 @@ impl Simulation {
         let (shutdown, requested) = oneshot::channel();
         let (clock, requested) = (self.api.time.clock(), requested.map(drop));
         (process.exporter, process.running) = if config.shadow {
-            let shadow = Shadow::new(config, cluster, cloud, clock);
+            let shadow = Shadow::new(config, cluster, cloud, clock, Metrics::default());
             (shadow.exporter(), Some(task(shadow.run(requested))))
         } else {
             let controller = Controller::new(config, cluster, cloud, clock, Metrics::default());

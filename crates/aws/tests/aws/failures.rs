@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tenon_actors::metrics::{Exporter, Metrics};
 use tenon_actors::ports::CloudFailure::{Refused, Throttled, Unavailable};
 use tenon_actors::ports::{Cloud, CloudError};
 use tenon_ec2::wire::Tags;
@@ -27,6 +28,32 @@ fn a_throttle_or_a_server_error_that_passes_is_not_reported() {
         server.ec2_error(500, "InternalError", "oops");
         server.ec2("CreateTags", "");
         assert_eq!(cloud.create_tags("i-1", &Tags::new()).await, Ok(()));
+    });
+}
+
+#[test]
+fn the_metrics_count_a_call_once_and_each_of_its_attempts() {
+    with_cloud(async |server, cloud| {
+        server.ec2_error(503, "RequestLimitExceeded", "slow down");
+        server.ec2("CreateTags", "");
+        server.ec2_error(500, "InternalError", "oops");
+        let (metrics, mut text) = (Metrics::default(), Vec::new());
+        let cloud = cloud.with_metrics(&metrics);
+        cloud.create_tags("i-1", &Tags::new()).await.unwrap();
+        cloud.terminate_instance("i-1").await.unwrap_err();
+        Exporter::from(metrics).scrape().await.write(&mut text).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        for (series, action, code) in [
+            ("total", "CreateTags", 200),
+            ("retry_count_sum", "CreateTags", 200),
+            ("attempt_total", "CreateTags", 200),
+            ("attempt_total", "CreateTags", 503),
+            ("attempt_total", "TerminateInstances", 500),
+        ] {
+            let line =
+                format!("aws_sdk_go_request_{series}{{service=\"EC2\",action=\"{action}\",code=\"{code}\"}} 1\n");
+            assert!(text.contains(&line), "{line} is not in {text}");
+        }
     });
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tenon_actors::Config;
 use tenon_actors::metrics::{ApiRequest, AwsRequest, Exporter, Metrics};
 
 use crate::consolidation::oversized;
@@ -53,13 +54,18 @@ fn of_the_real_ports() -> Scraped {
 #[test]
 fn every_metric_and_label_of_the_dashboard_and_the_alerts_is_served() {
     let mut world = oversized(json!({"limits": {"cpu": 100}}));
+    let shadow = world.start(Config { shadow: true, ..config() });
     world.until(60, "a replacement", |world| world.claims().len() == 2);
     world.pause(Some("true"));
     world.run_for(seconds(5));
     let during_a_launch = world.scrape();
+    patch(world.api(), &world.first_node_key(), &protection());
+    world.run_for(seconds(60));
+    let of_a_shadow = world.scrape_of(shadow);
+    patch(world.api(), &world.first_node_key(), &json!({"metadata": {"annotations": null}}));
     world.pause(None);
     world.until(900, "an eviction", |world| world.evictions() == 1);
-    let scrapes = [during_a_launch, world.scrape(), of_the_real_ports()];
+    let scrapes = [during_a_launch, of_a_shadow, world.scrape(), of_the_real_ports()];
     let samples: Vec<_> = scrapes.iter().flat_map(|scraped| &scraped.0).collect();
 
     let files: [Value; 2] = [serde_json::from_str(DASHBOARD).unwrap(), serde_saphyr::from_str(ALERTS).unwrap()];
