@@ -23,6 +23,7 @@ mod provisioning;
 mod recovery;
 mod removals;
 mod reports;
+mod reserved_savings;
 mod scrape;
 mod shadow;
 mod small_world;
