@@ -114,15 +114,15 @@ impl Machine for Pools {
     }
 }
 
-/// One at a time, since each is conditional. Its reply brings the next report.
+/// One at a time, since each is conditional. Its reply brings the next report. The hash goes first, so that a status
+/// which is up to date vouches for it.
 fn next_write(report: &PoolReport, now: Timestamp) -> Option<Write> {
     let pool = report.pool.clone();
-    if let Some(patch) = status(report, now) {
-        return Some((pool, Part::Status, patch));
+    if report.is_restamped && pool.problem.is_none() && pool.hash() != pool.reported_hash {
+        let patch = json!({ "metadata": { "annotations": pool.hash() } });
+        return Some((pool, Part::Main, patch));
     }
-    let is_due = report.is_restamped && pool.problem.is_none() && pool.hash() != pool.reported_hash;
-    let patch = is_due.then(|| json!({ "metadata": { "annotations": pool.hash() } }))?;
-    Some((pool, Part::Main, patch))
+    Some((pool, Part::Status, status(report, now)?))
 }
 
 /// Why the pool's class cannot be launched from.

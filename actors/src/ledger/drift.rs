@@ -21,10 +21,13 @@ const POOL_DRIFT: &str = "NodePoolDrifted";
 const REQUIREMENTS_DRIFT: &str = "RequirementsDrifted";
 
 /// Hashes of different versions say nothing about each other.
+fn hashes_differ(one: &Labels, other: &Labels) -> bool {
+    let are_equal = |key| one.get(key).zip(other.get(key)).map(|(ours, theirs)| ours == theirs);
+    are_equal(keys::POOL_HASH_VERSION) == Some(true) && are_equal(keys::POOL_HASH) == Some(false)
+}
+
 fn pool_drift(claim: &Claim, pool: &Pool) -> Option<&'static str> {
-    let both = |key| claim.annotations.get(key).zip(pool.annotations.get(key));
-    let is_comparable = both(keys::POOL_HASH_VERSION).is_some_and(|(ours, theirs)| ours == theirs);
-    if is_comparable && both(keys::POOL_HASH).is_some_and(|(ours, theirs)| ours != theirs) {
+    if hashes_differ(&claim.annotations, &pool.annotations) {
         return Some(POOL_DRIFT);
     }
     (!pool.requirements.matches(&claim.labels)).then_some(REQUIREMENTS_DRIFT)
@@ -36,7 +39,8 @@ pub(super) fn pool_restamp(claim: &Claim, pool: &Pool) -> Option<Labels> {
         (pool.annotations.get(keys::POOL_HASH_VERSION), claim.annotations.get(keys::POOL_HASH_VERSION));
     // A claim that was made by hand has no hash, and gets one only if the pool's own is of another version too.
     let is_outdated = own.or(pool.reported_hash.get(keys::POOL_HASH_VERSION)) != current;
-    let stamp = || pool.hash().filtered(|key| key == keys::POOL_HASH_VERSION || !claim.conditions.is_true(DRIFTED));
+    let has_drifted = claim.conditions.is_true(DRIFTED) || hashes_differ(&claim.annotations, &pool.reported_hash);
+    let stamp = || pool.hash().filtered(|key| key == keys::POOL_HASH_VERSION || !has_drifted);
     (is_outdated && own != current && pool.problem.is_none() && !claim.meta.is_deleting()).then(stamp)
 }
 

@@ -1,11 +1,28 @@
-use tenon_model::{Effect, Taint};
+use tenon_model::condition_types::VALIDATION_SUCCEEDED;
+use tenon_model::{Effect, Pool, Symbol, Taint, Truth, keys};
 
 use super::spec::{Template, TemplateMetadata, TemplateSpec};
 use crate::duration::nanoseconds;
 use crate::hash::{Digest, Record};
 use crate::parts::NodeClassRef;
 
-pub const POOL_HASH_VERSION: &str = "v3";
+const KARPENTERS_VERSION: &str = "v3";
+/// Hashes of different versions are never compared, so under this one a wrong hash replaces no node.
+const PRIVATE_VERSION: &str = "tenon-v3";
+
+/// Karpenter's version, unless Karpenter has hashed this very spec to another value. That choice then stands.
+pub fn hash_version(pool: &Pool, hash: &str) -> &'static str {
+    let stored = |key| pool.reported_hash.get(key).map(Symbol::as_str);
+    let observed = pool.conditions.get(VALIDATION_SUCCEEDED).filter(|valid| valid.status == Truth::True);
+    let is_of_this_spec = observed.is_some_and(|valid| valid.observed_generation == pool.meta.generation);
+    match stored(keys::POOL_HASH_VERSION) {
+        Some(PRIVATE_VERSION) => PRIVATE_VERSION,
+        Some(KARPENTERS_VERSION) if is_of_this_spec && stored(keys::POOL_HASH).is_some_and(|other| other != hash) => {
+            PRIVATE_VERSION
+        }
+        _ => KARPENTERS_VERSION,
+    }
+}
 
 impl Digest for Template {
     fn digest(&self) -> u64 {

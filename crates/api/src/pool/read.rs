@@ -5,7 +5,7 @@ use serde_json::Value;
 use tenon_model::{Allowance, Budget, ConsolidationPolicy, Labels, Limits, Pool, Window, keys};
 
 use super::check::check_pool;
-use super::hash::POOL_HASH_VERSION;
+use super::hash::hash_version;
 use super::spec::{self, NodePoolSpec, NodePoolStatus, Template};
 use crate::duration::read_duration;
 use crate::hash::Digest;
@@ -65,9 +65,10 @@ fn read_template(template: &Template, pool: &mut Pool) -> Result<(), Problem> {
     let Template { metadata, spec } = template;
     let labels: Labels = metadata.labels.iter().flatten().map(|(key, value)| (keys::stable_name(key), value)).collect();
     pool.labels = labels.merged(&pool.labels);
+    let hash = template.digest().to_string();
     pool.annotations = Labels::from_iter(metadata.annotations.iter().flatten())
-        .with(keys::POOL_HASH, template.digest().to_string())
-        .with(keys::POOL_HASH_VERSION, POOL_HASH_VERSION);
+        .with(keys::POOL_HASH_VERSION, hash_version(pool, &hash))
+        .with(keys::POOL_HASH, hash);
     pool.taints = spec.taints.clone().unwrap_or_default();
     pool.startup_taints = spec.startup_taints.clone().unwrap_or_default();
     pool.expire_after = Some(spec.expire_after.clone());
