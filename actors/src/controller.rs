@@ -173,6 +173,8 @@ async fn act(services: &Services) {
         interruption::run(services).boxed_local(),
         classes.boxed_local(),
         collector::run(services).boxed_local(),
+        crate::repair::run(services).boxed_local(),
+        crate::upkeep::run(services).boxed_local(),
         pools::run(services).boxed_local(),
         provisioner::run(services).boxed_local(),
         disruption::run(services).boxed_local(),

@@ -4,7 +4,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tenon_api::builtin;
-use tenon_model::{Claim, ClassRef, Pod, Pool, Symbol, Version};
+use tenon_model::{Claim, ClassRef, Pod, Pool, SourceKind, Symbol, Version};
 use tokio::sync::watch::Sender;
 
 use crate::Config;
@@ -55,7 +55,7 @@ pub(crate) trait Intake {
 }
 
 /// Every kind that the ledger is told of, and how it is read.
-pub(crate) fn table(_config: &Config, classes: &[NodeClassKind], feeds: &mut impl Intake) {
+pub(crate) fn table(config: &Config, classes: &[NodeClassKind], feeds: &mut impl Intake) {
     feeds.add(Kind::POD, Pods, Observation::Pod);
     feeds.add(Kind::NODE, all(builtin::node), Observation::Node);
     feeds.add(Kind::NODE_CLAIM, own_claims(classes), Observation::Claim);
@@ -69,6 +69,17 @@ pub(crate) fn table(_config: &Config, classes: &[NodeClassKind], feeds: &mut imp
     feeds.add(Kind::VOLUME_CLAIM, all(builtin::volume_claim), Observation::VolumeClaim);
     feeds.add(Kind::STORAGE_CLASS, all(builtin::storage_class), Observation::StorageClass);
     feeds.add(Kind::CSI_NODE, all(builtin::csi_node), Observation::VolumeLimits);
+    if config.gates.node_overlay {
+        feeds.add(Kind::NODE_OVERLAY, all(tenon_api::read_overlay), Observation::Overlay);
+    }
+    if config.gates.capacity_buffer {
+        feeds.add(Kind::CAPACITY_BUFFER, all(tenon_api::read_buffer), Observation::Buffer);
+        let of = |kind| move |change| Observation::Blueprint(kind, change);
+        feeds.add(Kind::POD_TEMPLATE, all(builtin::pod_template), of(SourceKind::PodTemplate));
+        feeds.add(Kind::DEPLOYMENT, all(builtin::scalable), of(SourceKind::Deployment));
+        feeds.add(Kind::STATEFUL_SET, all(builtin::scalable), of(SourceKind::StatefulSet));
+        feeds.add(Kind::REPLICA_SET, all(builtin::scalable), of(SourceKind::ReplicaSet));
+    }
     for &class in classes {
         let wrap =
             move |change| Observation::Class { group: class.kind.group.into(), kind: class.kind.name.into(), change };

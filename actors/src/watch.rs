@@ -32,6 +32,16 @@ pub enum Change<T> {
     Replied(Seen<T>),
 }
 
+impl<T> Change<T> {
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        let objects = match self {
+            Self::Listed { objects, .. } => objects.as_mut_slice(),
+            Self::Watched(seen) | Self::Replied(seen) => std::slice::from_mut(seen),
+        };
+        objects.iter_mut().filter_map(|seen| seen.value.as_mut())
+    }
+}
+
 pub(crate) trait Reader<T> {
     /// `None` if the object is of no concern.
     fn read(&self, json: &str) -> serde_json::Result<Option<T>>;

@@ -72,8 +72,13 @@ fn controls() -> Markup {
         ("outcome", "Outcome"),
         ("all", "Nothing"),
     ];
-    let orders =
-        [("cost", "Cost"), ("waste", "Cost of idle room"), ("cpu", "Idle CPU"), ("memory", "Idle memory"), ("name", "Name")];
+    let orders = [
+        ("cost", "Cost"),
+        ("waste", "Cost of idle room"),
+        ("cpu", "Idle CPU"),
+        ("memory", "Idle memory"),
+        ("name", "Name"),
+    ];
     html! {
         div #controls hidden {
             label.search { "Find" input #find type="search" placeholder="name, type, zone or reason"; }

@@ -59,7 +59,8 @@ pub fn headline(plan: &Forecast) -> Markup {
 /// How much of a resource the pool's nodes have requested, now and after.
 fn use_of(nodes: &[&PlannedNode], amount: fn(&Amounts) -> i64) -> Markup {
     let at = |requested: fn(&PlannedNode) -> Option<Amounts>| {
-        let pairs = nodes.iter().filter_map(|node| Some((amount(&requested(node)?), amount(&node.machine.allocatable))));
+        let pairs =
+            nodes.iter().filter_map(|node| Some((amount(&requested(node)?), amount(&node.machine.allocatable))));
         let (used, all) = pairs.fold((0.0, 0.0), |sums, one| (sums.0 + one.0 as f64, sums.1 + one.1 as f64));
         if all > 0.0 { percent(share(used, all)) } else { "–".to_owned() }
     };

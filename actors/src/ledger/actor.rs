@@ -1,6 +1,6 @@
 //! The ledger's messages. It only ever answers: an actor that wants news asks, and is answered when there is some.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::mem::take;
 use std::sync::Arc;
@@ -18,6 +18,7 @@ use super::{
     Intent, Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search,
     Stake, Survey, Verdict,
 };
+use super::{Repair, Standing, StandingOrder, StatusPatch};
 use crate::mailbox::Reply;
 use crate::metrics::runtime::ActorMeter;
 use crate::shell::{Machine, Unstarted};
@@ -36,11 +37,16 @@ pub(crate) enum Message {
     Interrupt(Vec<(String, NoticeKind)>, Reply<Impact>),
     Inventory(Reply<Vec<Holding>>),
     Condemn(HostId, Uid, Doom, Reply<bool>),
+    Repairs(Reply<Vec<Repair>>),
+    Repair(BTreeMap<Symbol, Version>),
+    Upkeep(Reply<Vec<StatusPatch>>),
     ReportClassDrift(Vec<ClassVerdict>),
 
     AwaitDemand(Reply<Demand>),
     Outlook(Reply<Option<Outlook>>),
     Propose(Arc<Proposal>, Reply<Result<Vec<Arc<ClaimOrder>>, Refusal>>),
+    StandingOrder(Standing, Reply<Option<StandingOrder>>),
+    Fill(Standing, Box<Proposal>, Reply<Result<Vec<Arc<ClaimOrder>>, Refusal>>),
 
     AwaitSurvey(Reply<Survey>),
     Search(Reply<Option<Search>>),
@@ -152,6 +158,9 @@ impl Machine for LedgerActor {
             Message::Interrupt(notices, reply) => reply.send(ledger.interrupt(&notices)),
             Message::Inventory(reply) => reply.send(ledger.inventory()),
             Message::Condemn(host, uid, doom, reply) => reply.send(ledger.condemn(&host, &uid, doom)),
+            Message::Repairs(reply) => reply.send(ledger.repairs(now)),
+            Message::Repair(verified) => ledger.repair(&verified, now),
+            Message::Upkeep(reply) => reply.send(ledger.upkeep(now)),
             Message::ReportClassDrift(verdicts) => ledger.report_class_drift(verdicts),
             Message::AwaitDemand(reply) => listeners.provisioner = Some(reply),
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
@@ -160,6 +169,8 @@ impl Machine for LedgerActor {
                 orders.iter().for_each(|_| ledger.meter_plan(&proposal.plan, now));
                 reply.send(orders);
             }
+            Message::StandingOrder(kind, reply) => reply.send(ledger.standing_order(kind, now)),
+            Message::Fill(kind, proposal, reply) => reply.send(ledger.fill(kind, &proposal, now)),
             Message::AwaitSurvey(reply) => listeners.survey = Some(reply),
             Message::Search(reply) => reply.send(ledger.search(now)),
             Message::Request(request, reply) => reply.send(ledger.request(&request, now)),

@@ -22,6 +22,7 @@ pub struct Case {
     pub last_pod_event: Option<Timestamp>,
     pub consolidatable_at: Option<Timestamp>,
     pub drift: Option<Symbol>,
+    pub overlays: Arc<tenon_model::Overlays>,
     /// Hash annotations to write on the claim.
     pub restamp: Labels,
     /// Once it is leaving: for each volume attached to the Node, the `namespace/name` of its PersistentVolumeClaim.
@@ -89,6 +90,7 @@ impl Ledger {
             last_pod_event: self.last_pod_event(&member),
             consolidatable_at: self.consolidatable_at(&member),
             drift: member.claim.and_then(|claim| self.drift(claim)),
+            overlays: self.term.overlaid.overlays.clone(),
             restamp: member.claim.map(|claim| self.restamp(claim)).unwrap_or_default(),
             attached: leaving.map(|node| self.volumes.attached_to(node)).unwrap_or_default(),
             is_selected: leaving.is_some_and(|node| self.is_selected(&node.meta.name)),

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tenon_ec2::NoticeKind;
@@ -11,6 +11,7 @@ use super::{
     Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact,
     Intent, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Stake, Survey, Verdict,
 };
+use super::{Repair, Standing, StandingOrder, StatusPatch};
 use crate::guard::guard;
 use crate::mailbox::Mailbox;
 
@@ -36,6 +37,26 @@ impl LedgerHandle {
 
     pub(crate) async fn condemn(&self, host: HostId, uid: Uid, doom: Doom) -> bool {
         self.mailbox.ask(|reply| Message::Condemn(host, uid, doom, reply)).await
+    }
+
+    pub(crate) async fn repairs(&self) -> Vec<Repair> {
+        self.mailbox.ask(Message::Repairs).await
+    }
+
+    pub(crate) async fn repair(&self, verified: BTreeMap<Symbol, Version>) {
+        self.mailbox.send(Message::Repair(verified)).await;
+    }
+
+    pub(crate) async fn upkeep(&self) -> Vec<StatusPatch> {
+        self.mailbox.ask(Message::Upkeep).await
+    }
+
+    pub(crate) async fn standing_order(&self, kind: Standing) -> Option<StandingOrder> {
+        self.mailbox.ask(|reply| Message::StandingOrder(kind, reply)).await
+    }
+
+    pub(crate) async fn fill(&self, kind: Standing, proposal: Proposal) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
+        self.mailbox.ask(|reply| Message::Fill(kind, Box::new(proposal), reply)).await
     }
 
     pub(crate) async fn report_class_drift(&self, verdicts: Vec<ClassVerdict>) {

@@ -92,12 +92,17 @@ impl Ledger {
         planned_with: &[Arc<Pool>],
         mut usage: BTreeMap<Symbol, Resources>,
     ) -> Result<Vec<Checked<'a>>, Refusal> {
-        claims.retain(|(_, pods)| !pods.is_empty());
+        let is_static =
+            |planned: &PlannedClaim| self.pools.get(&planned.pool).is_some_and(|pool| pool.replicas.is_some());
+        claims.retain(|(planned, pods)| !pods.is_empty() || is_static(planned));
         let check = |(planned, pods): (&'a PlannedClaim, _)| {
             let pool = self.pool_as_planned(&planned.pool, planned_with)?;
             let in_use = usage.entry(planned.pool.clone()).or_default();
             if let Some(resource) = pool.limits.exceeded_by(in_use, &planned.reserved) {
                 return Err(Refusal::Limit { pool: planned.pool.clone(), resource: resource.clone() });
+            }
+            if pool.replicas.is_some() && self.room_in_static_pool(&pool) == 0 {
+                return Err(Refusal::Limit { pool: planned.pool.clone(), resource: tenon_model::keys::NODES.into() });
             }
             *in_use += &planned.reserved;
             Ok((pool, planned, pods))
@@ -132,7 +137,7 @@ impl Ledger {
         current.map(unclaimed).collect()
     }
 
-    fn pool_as_planned(&self, name: &Symbol, planned_with: &[Arc<Pool>]) -> Result<Arc<Pool>, Refusal> {
+    pub(super) fn pool_as_planned(&self, name: &Symbol, planned_with: &[Arc<Pool>]) -> Result<Arc<Pool>, Refusal> {
         let same = |a: &Pool, b: &Pool| a.meta.uid == b.meta.uid && a.meta.generation == b.meta.generation;
         let current = self.pools.get(name).filter(|pool| self.catalog_for(pool).is_some());
         let unchanged = current.filter(|pool| planned_with.iter().any(|then| same(then, pool)));

@@ -86,5 +86,6 @@ impl Ledger {
             kind.allocatable.set(name, kind.allocatable.get(name).min(node.allocatable.get(name)));
         }
         *catalog = Arc::new(Catalog::new(types, catalog.offerings().to_vec()));
+        self.apply_overlays();
     }
 }

@@ -17,10 +17,14 @@ mod letdowns;
 mod metering;
 mod nominations;
 mod observe;
+mod overlays;
 mod pools;
+mod repairs;
 mod snapshot;
+mod standing;
 mod starts;
 mod store;
+mod upkeep;
 mod volume_limits;
 mod volumes;
 
@@ -50,15 +54,19 @@ pub use self::launches::{ClaimOrder, Proposal, Refusal};
 pub(crate) use self::metering::PodTimes;
 pub use self::observe::Observation;
 pub(crate) use self::pools::PoolReport;
+pub use self::repairs::Repair;
 pub use self::snapshot::Outlook;
+pub use self::standing::{Standing, StandingOrder};
 use self::store::Store;
-use crate::Config;
+pub(crate) use self::upkeep::StatusPatch;
 pub use crate::command_record::{CommandRecord, Phase};
 pub use crate::decisions::Cause;
 use crate::metrics::Metrics;
 pub use crate::watch::{Change, Seen};
+use crate::{Config, Gates};
 
 pub struct Ledger {
+    gates: Gates,
     late_items: LateItems,
     late_item_timeout: Duration,
     settle: Duration,
@@ -74,6 +82,8 @@ pub struct Ledger {
     pools: Store<Pool>,
     /// By group and kind.
     classes: BTreeMap<(Symbol, Symbol), Store<(Meta, Conditions)>>,
+    overlays: Store<tenon_model::Overlay>,
+    buffers: standing::Buffers,
     daemons: daemons::Daemons,
     namespaces: Store<Namespace>,
     pod_budgets: Store<PodBudget>,
@@ -101,6 +111,10 @@ struct Term {
     catalogs: BTreeMap<ClassRef, (i64, Arc<Catalog>)>,
     /// The same as they were offered, before any node corrected them.
     predictions: BTreeMap<ClassRef, Arc<Catalog>>,
+    overlaid: overlays::Overlaid,
+    /// The nodes that each static pool lacked when the provisioner was last told.
+    shortfalls: BTreeMap<Symbol, usize>,
+    headroom: standing::Headroom,
     reservations: BTreeMap<Symbol, launches::Reservation>,
     nominations: nominations::Nominations,
     letdowns: letdowns::Letdowns,
@@ -138,6 +152,7 @@ pub(crate) struct Demand {
 impl Ledger {
     pub fn new(config: &Config, class_labels: Vec<Symbol>) -> Self {
         Self {
+            gates: config.gates,
             late_items: config.late_items.clone(),
             late_item_timeout: config.late_item_timeout,
             settle: config.settle,
@@ -150,6 +165,8 @@ impl Ledger {
             pods: Store::default(),
             pools: Store::default(),
             classes: BTreeMap::new(),
+            overlays: Store::default(),
+            buffers: standing::Buffers::default(),
             daemons: daemons::Daemons::default(),
             namespaces: Store::default(),
             pod_budgets: Store::default(),
@@ -181,6 +198,7 @@ impl Ledger {
         for (name, _) in self.claims.iter() {
             self.term.nominations.linger(HostId::Claim(name.clone()));
         }
+        self.apply_overlays();
         self.adopt_commands(now);
     }
 

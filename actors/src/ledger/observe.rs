@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use tenon_model::{Blueprint, Buffer, Overlay, SourceKind};
 use tenon_model::{
     Claim, Conditions, DaemonTemplate, LimitRange, Meta, Namespace, Node, Owner, Pod, PodBudget, Pool, StorageClass,
     Symbol, Version, Volume, VolumeAttachment, VolumeClaim, VolumeLimits,
@@ -24,6 +25,9 @@ pub enum Observation {
         kind: Symbol,
         change: Change<(Meta, Conditions)>,
     },
+    Overlay(Change<Overlay>),
+    Buffer(Change<Buffer>),
+    Blueprint(SourceKind, Change<Blueprint>),
     DaemonSet(Change<DaemonTemplate>),
     LimitRange(Change<LimitRange>),
     Namespace(Change<Namespace>),
@@ -92,9 +96,13 @@ impl Ledger {
             Observation::ClaimMissing(name, version) => {
                 self.claims.forget(&name, version).into_iter().for_each(|diff| self.claim_changed(diff, now));
             }
-            Observation::Pool(change) => {
-                self.pools.apply(change).into_iter().for_each(|diff| self.pool_changed(diff, now))
+            Observation::Pool(mut change) => {
+                change.values_mut().for_each(|pool| self.check_gates(pool));
+                self.pools.apply(change).into_iter().for_each(|diff| self.pool_changed(diff, now));
             }
+            Observation::Overlay(change) => self.overlays.apply(change).into_iter().for_each(|_| self.supply_changed()),
+            Observation::Buffer(change) => self.observe_buffers(change),
+            Observation::Blueprint(kind, change) => self.observe_blueprints(kind, change),
             Observation::Class { group, kind, change } => {
                 let diffs = self.classes.entry((group, kind)).or_default().apply(change);
                 diffs.iter().for_each(|diff| self.meter_conditions(diff, |class| &class.0, now));
@@ -127,6 +135,7 @@ impl Ledger {
     }
 
     pub(super) fn supply_changed(&mut self) {
+        self.apply_overlays();
         self.term.news.provisioner.new_supply = true;
         self.term.news.disruption = true;
         self.term.news.pools = true;
@@ -215,6 +224,7 @@ impl Ledger {
         if let Some(host) = self.nodes.get(&node).map(|node| self.host_of(node)) {
             self.last_pod_event.insert(node, now);
             self.term.nominations.stop_lingering(&host);
+            self.term.news.provisioner.new_supply |= !self.term.headroom.on(&host).is_empty();
             if let HostId::Claim(claim) = &host {
                 self.term.commands.note_pod_event(claim);
             }
@@ -302,8 +312,9 @@ impl Ledger {
         self.meter_conditions(&diff, |pool| &pool.meta, now);
         let Diff { old, new, .. } = diff;
         self.term.news.pools = true;
-        let edition =
-            |pool: &Option<Arc<Pool>>| pool.as_ref().map(|pool| (pool.meta.uid.clone(), pool.meta.generation));
+        let edition = |pool: &Option<Arc<Pool>>| {
+            pool.as_ref().map(|pool| (pool.meta.uid.clone(), pool.meta.generation, pool.hash()))
+        };
         let Some(pool) = new.as_ref().or(old.as_ref()).filter(|_| edition(&old) != edition(&new)) else { return };
         let claims = self.claims.values().filter(|claim| claim.pool() == Some(&pool.meta.name));
         for name in claims.map(|claim| claim.meta.name.clone()).collect::<Vec<_>>() {

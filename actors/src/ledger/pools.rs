@@ -43,13 +43,20 @@ impl Ledger {
         self.classes.get(&(class.group.clone(), class.kind.clone()))?.get(&class.name)
     }
 
-    /// `None` unless the pool may launch: it is valid, and its class is ready as it now stands.
+    /// As it now stands.
+    pub(super) fn has_ready_class(&self, pool: &Pool) -> bool {
+        self.class(&pool.class).map(|class| &**class).is_some_and(|(class, conditions)| {
+            let is_current = conditions.get(READY).is_some_and(|ready| ready.observed_generation == class.generation);
+            is_current && conditions.is_true(READY) && !class.is_deleting()
+        })
+    }
+
+    /// `None` unless the pool may launch: it is valid, and its class is ready.
     pub(super) fn catalog_for(&self, pool: &Pool) -> Option<&Arc<Catalog>> {
-        let (class, conditions) = &**self.class(&pool.class)?;
-        let (generation, catalog) = self.term.catalogs.get(&pool.class)?;
-        let current = conditions.get(READY)?.observed_generation == class.generation && *generation == class.generation;
-        let usable = pool.problem.is_none() && !pool.meta.is_deleting() && !class.is_deleting();
-        (usable && current && conditions.is_true(READY)).then_some(catalog)
+        let (generation, _) = self.term.catalogs.get(&pool.class)?;
+        let is_current = *generation == self.class(&pool.class)?.0.generation;
+        let is_usable = pool.problem.is_none() && !pool.meta.is_deleting() && self.has_ready_class(pool);
+        self.overlaid_catalog(Some(&pool.meta.name), &pool.class).filter(|_| is_current && is_usable)
     }
 
     /// By pool. Nodes that are leaving do not count, so that they can be replaced.
@@ -68,12 +75,10 @@ impl Ledger {
     pub(super) fn footprint(&self, member: &Member<'_>) -> Resources {
         let mut footprint = match (member.reservation, member.claim) {
             (Some(reservation), _) => reservation.order.planned.reserved.clone(),
-            (None, Some(claim)) if claim.provider_id.is_none() => {
-                let catalog = self.term.catalogs.get(&claim.class).map(|(_, catalog)| catalog);
-                catalog
-                    .map(|catalog| catalog.largest_capacity(&catalog.matching(&claim.requirements)))
-                    .unwrap_or_default()
-            }
+            (None, Some(claim)) if claim.provider_id.is_none() => self
+                .overlaid_catalog(claim.pool(), &claim.class)
+                .map(|catalog| catalog.largest_capacity(&catalog.matching(&claim.requirements)))
+                .unwrap_or_default(),
             _ => member.resources(|claim| &claim.capacity, |node| &node.capacity),
         };
         footprint.set(keys::NODES, 1);

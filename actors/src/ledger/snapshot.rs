@@ -51,7 +51,9 @@ impl Ledger {
             return None;
         }
         let set_aside = set_aside.into_iter().map(|(reason, pods)| Unplaced { pods, reason }).collect();
-        Some(Outlook { snapshot: self.snapshot(pending, now), set_aside })
+        let mut snapshot = self.snapshot(pending, now);
+        snapshot.no_launch.extend(self.awaiting_replicas(&snapshot.pending, now));
+        Some(Outlook { snapshot, set_aside })
     }
 
     /// For pods that are still running: only a node that is ready for them now is open.
@@ -82,7 +84,7 @@ impl Ledger {
         self.members().filter(is_shown).map(host).collect()
     }
 
-    fn snapshot(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {
+    pub(super) fn snapshot(&self, pending: Vec<Arc<Pod>>, now: Timestamp) -> Snapshot {
         let mut usage = self.usage();
         let supplies = self.pools.values().filter_map(|pool| {
             let catalog = self.catalog_for(pool)?.clone();

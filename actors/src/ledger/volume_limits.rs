@@ -161,6 +161,7 @@ impl Ledger {
                 *catalog = Arc::new(Catalog::new(types, catalog.offerings().to_vec()));
             }
         }
+        self.apply_overlays();
     }
 }
 

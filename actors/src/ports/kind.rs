@@ -29,6 +29,14 @@ impl Kind {
     pub const LEASE: Self = Self::v1("coordination.k8s.io", "Lease", "leases");
     pub const NODE_POOL: Self = Self::v1("karpenter.sh", "NodePool", "nodepools");
     pub const NODE_CLAIM: Self = Self::v1("karpenter.sh", "NodeClaim", "nodeclaims");
+    pub const NODE_OVERLAY: Self =
+        Self { version: "v1alpha1", ..Self::v1("karpenter.sh", "NodeOverlay", "nodeoverlays") };
+    pub const CAPACITY_BUFFER: Self =
+        Self { version: "v1beta1", ..Self::v1("autoscaling.x-k8s.io", "CapacityBuffer", "capacitybuffers") };
+    pub const POD_TEMPLATE: Self = Self::v1("", "PodTemplate", "podtemplates");
+    pub const DEPLOYMENT: Self = Self::v1("apps", "Deployment", "deployments");
+    pub const REPLICA_SET: Self = Self::v1("apps", "ReplicaSet", "replicasets");
+    pub const STATEFUL_SET: Self = Self::v1("apps", "StatefulSet", "statefulsets");
 
     pub const fn v1(group: &'static str, name: &'static str, plural: &'static str) -> Self {
         Self { group, version: "v1", name, plural }

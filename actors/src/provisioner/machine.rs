@@ -12,7 +12,8 @@ use crate::shell::Machine;
 const RETRY_LEFT_PODS: Duration = Duration::from_secs(10);
 const RETRY_REFUSED_PLAN: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The greater, the sooner another is due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Pass {
     Complete,
     PodsLeft,

@@ -1,6 +1,7 @@
 //! Batches pending pods, plans capacity for them, and proposes the plan to the ledger.
 
 mod machine;
+mod standing;
 mod zones;
 
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use tenon_planner::{HostId, Plan, PodRef, Unplaced};
 use tracing::debug;
 
 use self::machine::{Effect, Event, Pass, Provisioner};
-use crate::ledger::{ClaimOrder, Outlook, Proposal};
+use crate::ledger::{ClaimOrder, Outlook, Proposal, Standing};
 use crate::metrics::{Planner, karpenter};
 use crate::ports::Kind;
 use crate::recorder::About;
@@ -20,7 +21,11 @@ pub(crate) async fn run(services: &Services) {
     let perform = async |effect| {
         Some(match effect {
             Effect::AwaitDemand => Event::Demand(services.ledger.demand().await),
-            Effect::Provision => Event::Finished(provision(services).await),
+            Effect::Provision => {
+                let replicas = standing::keep(services, Standing::Replicas).await;
+                let pods = provision(services).await;
+                Event::Finished(replicas.max(pods).max(standing::keep(services, Standing::Headroom).await))
+            }
         })
     };
     let machine = Provisioner::new(services.config.batch_idle, services.config.batch_max);

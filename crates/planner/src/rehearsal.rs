@@ -24,14 +24,18 @@ pub fn rehearse(mut snapshot: Snapshot, routed: &BTreeMap<Uid, HostId>) -> Plan 
     }
 }
 
-fn open_only(snapshot: &Snapshot, is_wanted: impl Fn(&HostId) -> bool) -> Snapshot {
+pub(crate) fn open_only(snapshot: &Snapshot, is_wanted: impl Fn(&HostId) -> bool) -> Snapshot {
     let mut narrowed = snapshot.clone();
     narrowed.hosts.iter_mut().for_each(|host| host.open &= is_wanted(&host.id));
     narrowed
 }
 
 /// One destination's share, with every other pod taken to be where it was routed.
-fn as_routed(snapshot: &Snapshot, routed: &BTreeMap<Uid, HostId>, destination: &HostId) -> Option<Vec<Placement>> {
+pub(crate) fn as_routed(
+    snapshot: &Snapshot,
+    routed: &BTreeMap<Uid, HostId>,
+    destination: &HostId,
+) -> Option<Vec<Placement>> {
     let mut narrowed = open_only(snapshot, |host| host == destination);
     let others: Vec<_> = narrowed.pending.extract_if(.., |pod| routed.get(&pod.uid) != Some(destination)).collect();
     for host in &mut narrowed.hosts {

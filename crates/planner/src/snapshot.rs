@@ -7,7 +7,7 @@ use tenon_model::{
     Catalog, DaemonSet, Labels, LateItems, OfferingSet, Pod, Pool, Requirements, Resources, Symbol, Taint, Uid,
 };
 
-use crate::Effort;
+use crate::{Effort, Placement};
 
 /// The cluster at one moment. It shares its pods and catalogues with their owner, so taking one copies little.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,18 @@ pub struct Snapshot {
     /// The `SpotToSpotConsolidation` gate.
     pub replaces_spot: bool,
     pub effort: Effort,
+}
+
+impl Snapshot {
+    /// Takes the room that these placements give to some of `pods`.
+    pub(crate) fn promise(&mut self, placements: &[Placement], pods: &[Arc<Pod>]) {
+        let pods: BTreeMap<_, _> = pods.iter().map(|pod| (&pod.uid, pod)).collect();
+        for placement in placements {
+            if let Some(host) = self.hosts.iter_mut().find(|host| host.id == placement.host) {
+                host.nominated.extend(placement.pods.iter().filter_map(|pod| pods.get(&pod.uid).copied().cloned()));
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -83,4 +95,10 @@ pub struct Host {
     pub leaving: bool,
     /// It may still gain [`LateItems`].
     pub starting: bool,
+}
+
+impl Host {
+    pub(crate) fn close(&mut self) {
+        (self.open, self.leaving) = (false, true);
+    }
 }

@@ -7,9 +7,9 @@ use tenon_api::EC2NodeClass;
 use crate::json::text;
 
 pub const NODE_CLASS: Kind = Kind::of_class::<EC2NodeClass>();
-pub const DEPLOYMENT: Kind = Kind::v1("apps", "Deployment", "deployments");
-pub const REPLICA_SET: Kind = Kind::v1("apps", "ReplicaSet", "replicasets");
-pub const STATEFUL_SET: Kind = Kind::v1("apps", "StatefulSet", "statefulsets");
+pub const DEPLOYMENT: Kind = Kind::DEPLOYMENT;
+pub const REPLICA_SET: Kind = Kind::REPLICA_SET;
+pub const STATEFUL_SET: Kind = Kind::STATEFUL_SET;
 pub const JOB: Kind = Kind::v1("batch", "Job", "jobs");
 pub const DISRUPTION_BUDGET: Kind = Kind::DISRUPTION_BUDGET;
 pub const PRIORITY_CLASS: Kind = Kind::v1("scheduling.k8s.io", "PriorityClass", "priorityclasses");
@@ -23,6 +23,7 @@ const GLOBAL: &[Kind] = &[
     Kind::CSI_NODE,
     Kind::NODE_POOL,
     Kind::NODE_CLAIM,
+    Kind::NODE_OVERLAY,
     NODE_CLASS,
     PRIORITY_CLASS,
 ];
@@ -35,6 +36,8 @@ const NAMESPACED: &[Kind] = &[
     Kind::LIMIT_RANGE,
     Kind::DAEMON_SET,
     Kind::LEASE,
+    Kind::POD_TEMPLATE,
+    Kind::CAPACITY_BUFFER,
     DEPLOYMENT,
     REPLICA_SET,
     STATEFUL_SET,

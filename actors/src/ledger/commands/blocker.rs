@@ -25,6 +25,12 @@ pub enum Blocker {
     Nominated,
     #[error("its pool's consolidateAfter or consolidationPolicy rules it out")]
     Never,
+    #[error("its pool is static")]
+    Static,
+    #[error("its static pool's limits.nodes leaves no room for a successor")]
+    NodeLimit,
+    #[error("it holds room for the CapacityBuffer {0}")]
+    Headroom(tenon_model::Symbol),
     #[error("its pool's consolidateAfter lasts until {0}")]
     TooSoon(Timestamp),
     #[error("its replacement costs {0}, which saves too little against {1}")]

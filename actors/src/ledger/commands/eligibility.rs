@@ -67,7 +67,7 @@ impl Ledger {
     /// When its pool's `consolidateAfter` will have passed, if ever.
     pub(in crate::ledger) fn consolidatable_at(&self, member: &Member<'_>) -> Option<Timestamp> {
         let initialized = member.claim?.conditions.true_since(INITIALIZED)?;
-        let wait = self.pools.get(member.pool()?)?.consolidate_after?;
+        let wait = self.pools.get(member.pool()?).filter(|pool| pool.replicas.is_none())?.consolidate_after?;
         Some(after(self.last_pod_event(member).unwrap_or(initialized).max(initialized), wait))
     }
 
@@ -121,6 +121,10 @@ impl Ledger {
             }
             DisruptionReason::Drifted => Ok(()),
             DisruptionReason::Empty if abandoned_at(member).is_some() => Ok(()),
+            _ if pool.replicas.is_some() => Err(Blocker::Static),
+            DisruptionReason::Empty if let Some(pod) = self.term.headroom.on(&member.id).first() => {
+                Err(Blocker::Headroom(self.buffers.owner(pod).cloned().unwrap_or_default()))
+            }
             _ if pool.consolidate_after.is_none() => Err(Blocker::Never),
             DisruptionReason::Underutilized if pool.policy == ConsolidationPolicy::WhenEmpty => Err(Blocker::Never),
             _ => Ok(()),
@@ -167,6 +171,7 @@ impl Ledger {
             return Err(Blocker::Nominated);
         }
         if reason != DisruptionReason::Drifted {
+            self.check_headroom_known()?;
             self.check_quiet(member, now)?;
         }
         let Commands { setbacks, rebounds, .. } = &self.term.commands;

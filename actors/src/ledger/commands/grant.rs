@@ -53,6 +53,7 @@ impl Command {
             claims,
             price: None,
             routes: BTreeMap::new(),
+            awaited: BTreeSet::new(),
             is_routed: true,
             fence_deadline: after(now, FENCE_TIMEOUT),
             fenced_at: None,
@@ -101,7 +102,14 @@ impl Ledger {
             }
             self.check_room(host, pods, now)?;
         }
-        let planned = wanted.plan.claims.iter().map(|claim| (claim, still_there(&claim.pods, &moving)));
+        let headroom = |pods: &[PodRef]| self.term.headroom.among(pods, &wanted.hosts);
+        let mut seats: Vec<_> =
+            wanted.plan.placements.iter().map(|one| (one.host.clone(), headroom(&one.pods))).collect();
+        let planned = wanted
+            .plan
+            .claims
+            .iter()
+            .map(|claim| (claim, [still_there(&claim.pods, &moving), headroom(&claim.pods)].concat()));
         let claims =
             self.check_claims(planned.collect(), planned_with, self.usage_without(&tallies.usage, &wanted.hosts))?;
 
@@ -114,9 +122,13 @@ impl Ledger {
         for (pool, planned, pods) in claims {
             *tallies.usage.entry(planned.pool.clone()).or_default() += &planned.reserved;
             let order = self.reserve(pool, planned, Some(wanted.reason));
-            routes.push((HostId::Claim(order.name.clone()), pods));
+            let (real, of_buffers) = pods.into_iter().partition(|pod| moving.contains_key(&pod.uid));
+            routes.push((HostId::Claim(order.name.clone()), real));
+            seats.push((HostId::Claim(order.name.clone()), of_buffers));
             replacements.push(order);
         }
+        let awaited = seats.iter().filter(|(_, pods)| !pods.is_empty()).map(|(host, _)| host.clone()).collect();
+        self.term.headroom.shift(&wanted.hosts, seats);
         let record = CommandRecord {
             format: CommandRecord::FORMAT,
             id: id.clone(),
@@ -134,6 +146,7 @@ impl Ledger {
         }
         let mut command =
             Command::new(record, targets.iter().map(|target| target.claim.meta.name.clone()).collect(), now);
+        command.awaited = awaited;
         for (host, pods) in routes {
             pods.into_iter().for_each(|pod| command.route(pod, &host));
         }
@@ -143,6 +156,11 @@ impl Ledger {
 
     pub(super) fn open(&mut self, mut command: Command) {
         command.price = command.price.or_else(|| self.price_of_claims(&command.claims));
+        let pool = |host: &HostId| self.pools.get(self.member(host)?.pool()?);
+        let is_static = |host: &HostId| pool(host).is_some_and(|pool| pool.replicas.is_some());
+        let replacements = command.record.replacements.iter().cloned().map(HostId::Claim);
+        command.awaited.extend(replacements.filter(|host| command.destinations.contains(host) && is_static(host)));
+        command.destinations.extend(command.awaited.iter().cloned());
         self.order_fences(&command);
         self.term.commands.open.insert(command.record.id.clone(), command);
         self.stir();

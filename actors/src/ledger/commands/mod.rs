@@ -57,6 +57,8 @@ struct Command {
     price: Option<Price>,
     /// Room is kept for each of these pods until it is evicted.
     routes: BTreeMap<Uid, (HostId, Arc<Pod>)>,
+    /// Hosts that must be up before the drain, though no pod goes there: a static pool's successor, or a buffer's room.
+    awaited: BTreeSet<HostId>,
     /// False for an earlier leader's command, until its pods have been placed again.
     is_routed: bool,
     /// Every host that was ever given a route. None is removed while the command lasts.
@@ -94,7 +96,7 @@ impl Command {
     /// The hosts that its pods still count on.
     fn needed_hosts(&self) -> BTreeSet<&HostId> {
         match self.is_routed {
-            true => self.routes.values().map(|(host, _)| host).collect(),
+            true => self.routes.values().map(|(host, _)| host).chain(&self.awaited).collect(),
             false => self.destinations.iter().collect(),
         }
     }

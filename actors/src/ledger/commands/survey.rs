@@ -60,9 +60,18 @@ impl Ledger {
         let mut slots = Slots::new();
         for (name, count) in self.headcounts(&BTreeSet::new()) {
             let Some(pool) = self.pools.get(&name) else { continue };
+            let room = if pool.replicas.is_some() { room.min(self.room_in_static_pool(pool)) } else { room };
             slots.extend(REASONS.map(|reason| ((name.clone(), reason), count.free_slots(pool, reason, now).min(room))));
         }
         slots
+    }
+
+    pub(in crate::ledger) fn why_no_slot(&self, pool: &Pool) -> Blocker {
+        match pool.replicas {
+            _ if self.is_paused() => Blocker::Paused,
+            Some(_) if self.room_in_static_pool(pool) == 0 => Blocker::NodeLimit,
+            _ => Blocker::Budget,
+        }
     }
 
     /// If the last round of consolidation is still under way: when to look again.
@@ -80,9 +89,11 @@ impl Ledger {
 
     /// An empty node is left to its own reason, and so to that reason's budget.
     pub(super) fn has_reason(&self, member: &Member<'_>, reason: DisruptionReason, now: Timestamp) -> bool {
-        reason != DisruptionReason::Underutilized
-            || (self.pods_on(member).any(|pod| pod.must_move() && pod.occupies_node(now))
-                && self.purchase(member).is_some())
+        let is_in_use = || {
+            self.pods_on(member).any(|pod| pod.must_move() && pod.occupies_node(now))
+                || !self.term.headroom.on(&member.id).is_empty()
+        };
+        reason != DisruptionReason::Underutilized || (is_in_use() && self.purchase(member).is_some())
     }
 
     pub(crate) fn survey(&self, now: Timestamp) -> Survey {
@@ -108,9 +119,11 @@ impl Ledger {
                 (Err(_), _) => {}
                 (Ok(()), _) if !self.has_reason(member, reason, now) => {}
                 (Ok(()), None | Some(0)) => {
-                    let blocker = if self.is_paused() { Blocker::Paused } else { Blocker::Budget };
                     let pool = self.valid_pool(member).ok().filter(|_| self.term.commands.open.len() < MOST_COMMANDS);
-                    survey.held_up.extend(pool.map(|pool| (pool.meta.name.clone(), (pool.clone(), blocker))));
+                    if let Some(pool) = pool {
+                        let held_up = survey.held_up.entry(pool.meta.name.clone());
+                        held_up.or_insert_with(|| (pool.clone(), self.why_no_slot(pool)));
+                    }
                 }
                 (Ok(()), Some(free)) if reason == DisruptionReason::Empty => {
                     if self.check_pins(member, reason).is_ok() {
@@ -161,6 +174,9 @@ impl Ledger {
         }
         if !prospects.candidates.is_empty() {
             prospects.snapshot = self.snapshot_for_moves(Vec::new(), now);
+            for host in &mut prospects.snapshot.hosts {
+                host.nominated.extend_from_slice(self.term.headroom.on(&host.id));
+            }
         }
         (!examined.is_empty()).then_some(Search { prospects, examined })
     }
@@ -179,6 +195,9 @@ impl Ledger {
         }
         let moving = self.pods_on(member).filter(|pod| pod.must_move());
         let pods = moving.map(|pod| self.volumes.constrain(pod).map_err(|cause| Blocker::Stranded(pod.path(), cause)));
+        // A buffer finds other room by itself, and must not hold up drift.
+        let headroom = self.term.headroom.on(&member.id).iter().filter(|_| drifted_since.is_none());
+        let pods = pods.chain(headroom.cloned().map(Ok));
         Ok(Candidate {
             host: member.id.clone(),
             pool: self.valid_pool(member)?.clone(),
@@ -196,7 +215,7 @@ impl Ledger {
     /// `None` if its offering has no price, so that no saving could be shown.
     pub(super) fn purchase(&self, member: &Member<'_>) -> Option<Purchase> {
         let claim = member.claim?;
-        let (_, catalog) = self.term.catalogs.get(&claim.class)?;
+        let catalog = self.overlaid_catalog(claim.pool(), &claim.class)?;
         let label = |key| claim.labels.get(key);
         let offering =
             catalog.offering(label(keys::INSTANCE_TYPE)?, label(keys::ZONE)?, label(keys::CAPACITY_TYPE)?)?;

@@ -27,6 +27,7 @@ use self::mover::Mover;
 use self::saving::Saver;
 use self::trial::Trial;
 use crate::problem::Groundwork;
+use crate::standing::replace_static;
 use crate::{HostId, Plan, Snapshot};
 
 /// A node that nothing keeps.
@@ -113,7 +114,8 @@ pub fn eviction_tier(needs: &Needs) -> u32 {
 }
 
 /// Replaces drifted nodes, and then takes those that cost most for the disruption that they cause.
-pub fn review(prospects: Prospects) -> Review {
+pub fn review(mut prospects: Prospects) -> Review {
+    let mut of_static_pools = replace_static(&mut prospects);
     let pods: Vec<&Pod> = prospects.candidates.iter().flat_map(|node| &node.pods).map(|pod| &**pod).collect();
     let groundwork = Groundwork::for_residents(&prospects.snapshot, &pods);
     let problem = groundwork.problem();
@@ -134,6 +136,8 @@ pub fn review(prospects: Prospects) -> Review {
     let (mut trial, mut review) = (Trial::new(&board, prospects.slots.clone()), Review::default());
     drift::replace(&mut trial, &movers, [&lasting, &open], &mut review);
     Saver::new(&mut trial, &prospects, &without(&lasting, &prospects.settling), &mut review).run(&ranked);
+    review.moves.append(&mut of_static_pools.moves);
+    review.kept.append(&mut of_static_pools.kept);
     review
 }
 

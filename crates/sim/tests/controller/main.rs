@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod alternatives;
+mod buffers;
 mod class_drift;
 mod collection;
 mod commands;
@@ -19,16 +20,20 @@ mod interruptions;
 mod late_items;
 mod leaders;
 mod metrics;
+mod overlays;
 mod provisioning;
 mod recovery;
 mod removals;
+mod repair;
 mod reports;
 mod reserved_savings;
 mod scrape;
 mod shadow;
 mod small_world;
 mod standby;
+mod static_pools;
 mod status_checks;
+mod takeover;
 mod unsuitable_nodes;
 mod volumes;
 mod world;

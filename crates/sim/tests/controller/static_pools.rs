@@ -1,0 +1,137 @@
+//! Pools with `replicas`.
+
+use std::cell::Cell;
+
+use serde_json::{Value, json};
+use tenon_actors::ports::{Kind, ObjectKey};
+use tenon_actors::{Config, Gates};
+use tenon_model::keys;
+
+use crate::small_world::minutes;
+use crate::world::*;
+
+fn gated() -> Config {
+    Config { gates: Gates { static_capacity: true, ..Gates::default() }, ..config() }
+}
+
+fn holding(replicas: usize, others: impl IntoIterator<Item = Value>) -> World {
+    let mut world = World::small(gated(), [pool(json!({"replicas": replicas}))].into_iter().chain(others));
+    await_nodes(&mut world, replicas);
+    world.run_for(seconds(30));
+    world
+}
+
+#[track_caller]
+fn await_nodes(world: &mut World, count: usize) {
+    world.until(600, "the replicas", |world| {
+        let are_up = world.nodes().iter().all(|node| node.is_initialized() && !node.has_taint(keys::DISRUPTED_TAINT));
+        are_up && [world.nodes().len(), world.claims().len(), world.alive().len()] == [count; 3]
+    });
+}
+
+fn dynamic_pool() -> Value {
+    let mut other = pool(json!({}));
+    other["metadata"]["name"] = json!("dynamic");
+    other
+}
+
+#[test]
+fn without_the_gate_the_pool_is_not_ready_and_says_why() {
+    let mut world = World::small(config(), [pool(json!({"replicas": 2})), web(1)]);
+    world.run_for(minutes(1));
+    let refusal = "spec.replicas: it needs the feature gate StaticCapacity".to_owned();
+    assert_eq!(world.condition(Kind::NODE_POOL, "ValidationSucceeded"), Some((false, refusal)));
+    assert!(world.instances().is_empty());
+}
+
+#[test]
+fn replicas_are_held_through_idleness_demand_losses_and_restarts() {
+    let mut world = holding(2, []);
+    world.run_for(minutes(3));
+    world.apply([web(4)]).unwrap();
+    world.restart_leader();
+    world.run_for(minutes(2));
+    assert_eq!((world.instances().len(), world.running().len()), (2, 2));
+    world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, world.claims()[0].meta.name.clone())).unwrap();
+    world.until(10, "a new claim", |world| world.instances().len() == 3);
+    await_nodes(&mut world, 2);
+    assert_eq!(world.instances().len(), 3);
+}
+
+#[test]
+fn the_limit_on_nodes_holds_replicas_back() {
+    let mut world = World::small(gated(), [pool(json!({"replicas": 5, "limits": {"nodes": 2}}))]);
+    world.run_for(minutes(2));
+    assert_eq!(world.instances().len(), 2);
+    world.edit_pool(json!({"limits": {"nodes": 9}}));
+    await_nodes(&mut world, 5);
+}
+
+#[test]
+fn pending_pods_use_new_replicas_before_any_other_pool_launches() {
+    let world = holding(2, [dynamic_pool(), web(3)]);
+    let of_pool = |name| world.claims().iter().filter(|claim| claim.pool().unwrap() == name).count();
+    assert_eq!((of_pool("default"), of_pool("dynamic"), world.instances().len()), (2, 1, 3));
+}
+
+#[test]
+fn shrinking_takes_the_empty_node_first_and_the_protected_one_last() {
+    let mut world = holding(3, [web(2)]);
+    let protected = world.running().remove(0);
+    patch(world.api(), &pod_key(&protected.name), &protection());
+    world.edit_pool(json!({"replicas": 2}));
+    await_nodes(&mut world, 2);
+    assert_eq!(world.evictions(), 0);
+    world.edit_pool(json!({"replicas": 1}));
+    await_nodes(&mut world, 1);
+    assert_eq!((Some(world.only_node().meta.name), world.instances().len()), (protected.node, 3));
+}
+
+#[test]
+fn drift_replaces_one_for_one_in_the_same_zone_and_never_leaves_fewer_in_service() {
+    for pods in [0, 2] {
+        let mut world = holding(2, [web(pods)]);
+        let zones = |world: &World| {
+            let mut zones: Vec<_> = world.nodes().iter().map(|node| node.labels.get(keys::ZONE).cloned()).collect();
+            zones.sort();
+            zones
+        };
+        let (before, fewest) = (zones(&world), Cell::new(2));
+        world.edit_pool(json!({"disruption": {"budgets": [{"nodes": "1"}]}}));
+        world.drift();
+        world.until(900, "both to be replaced", |world| {
+            let is_up = |node: &&tenon_model::Node| node.is_initialized() && !node.meta.is_deleting();
+            fewest.set(fewest.get().min(world.nodes().iter().filter(is_up).count()));
+            world.nodes().iter().all(|node| node.labels.contains("release"))
+        });
+        await_nodes(&mut world, 2);
+        assert_eq!((fewest.get(), world.instances().len(), world.evictions()), (2, 4, pods as usize));
+        assert_eq!(zones(&world), before);
+    }
+}
+
+#[test]
+fn a_successor_is_large_enough_for_the_pods_and_survives_a_change_of_leader() {
+    let only = |types: &[&str]| json!({"template": {"spec": {"requirements": [{"key": keys::INSTANCE_TYPE, "operator": "In", "values": types}]}}});
+    let mut spec = only(&["m5.xlarge"]);
+    spec["replicas"] = json!(1);
+    let mut world = World::small(gated(), [pool(spec), deployment("web", 6, json!({}))]);
+    world.await_running(6);
+    world.edit_pool(only(&["c5.large", "c5.xlarge"]));
+    world.until(120, "a successor", |world| world.instances().len() == 2);
+    world.restart_leader();
+    world.until(300, "the old node to go", |world| !world.instances()[0].is_alive());
+    await_nodes(&mut world, 1);
+    assert_eq!(world.only_node().labels.get(keys::INSTANCE_TYPE).unwrap(), "c5.xlarge");
+    assert_eq!((world.instances().len(), world.running().len()), (2, 6));
+}
+
+#[test]
+fn drift_waits_for_room_under_the_limit_and_says_so() {
+    let mut world = holding(1, []);
+    world.edit_pool(json!({"limits": {"nodes": 1}}));
+    world.drift();
+    world.run_for(minutes(2));
+    world.assert_in_service();
+    assert!(world.events("DisruptionBlocked").iter().any(|message| message.contains("limits.nodes")));
+}
