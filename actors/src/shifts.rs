@@ -1,17 +1,19 @@
 //! The zones that Application Recovery Controller has shifted the cluster away from. Nothing is launched, tagged or
 //! terminated in one, as such calls are apt to hang or fail there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_ec2::wire::ZonalShift;
 use tenon_model::Symbol;
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::ports::{CloudError, CloudFailure};
+use crate::ledger::Exposure;
+use crate::ports::{CloudError, CloudFailure, Kind};
+use crate::recorder::About;
 use crate::services::Services;
 
 const READ_EVERY: Duration = Duration::from_secs(30);
@@ -69,6 +71,32 @@ pub(crate) async fn follow(services: &Services) {
         }
     };
     futures::join!(lose_patience, keep_reading);
+}
+
+/// For one term: tells the ledger of the shifts, and each pool of those that concern it.
+pub(crate) async fn announce(services: &Services) {
+    if !services.config.zonal_shift {
+        return;
+    }
+    let shifts = &services.shortages.shifts;
+    let (mut readings, mut announced) = (shifts.0.subscribe(), BTreeMap::new());
+    loop {
+        let zone_ids = shifts.zone_ids(services.clock.now());
+        for (_, exposure) in announced.extract_if(.., |(_, zone_id), _| !zone_ids.contains(zone_id)) {
+            let Exposure { pool, zone, zone_id } = exposure;
+            let message = format!("The zonal shift is over: nodes can be launched in {zone} ({zone_id}) again");
+            services.recorder.normal(About::object(Kind::NODE_POOL, &pool.meta), "ZonalShiftCleared", message);
+        }
+        for exposure in services.ledger.shift_zones(zone_ids).await {
+            let Exposure { pool, zone, zone_id } = &exposure;
+            if announced.insert((pool.meta.uid.clone(), zone_id.clone()), exposure.clone()).is_none() {
+                let message = format!("A zonal shift is in force: no node is launched in {zone} ({zone_id})");
+                services.recorder.warning(About::object(Kind::NODE_POOL, &pool.meta), "ZonalShiftActive", message);
+            }
+        }
+        // A shift may also expire, and a pool appear, between readings.
+        let _ = timeout(READ_EVERY, readings.changed()).await;
+    }
 }
 
 async fn read(services: &Services, cluster_arn: &mut Option<String>) -> Result<Vec<ZonalShift>, CloudError> {

@@ -103,8 +103,10 @@ fn verdict(claim: &Claim, standard: &Standard, evidence: &Evidence, now: Timesta
         Some(reason) => Some(reason),
         None => standard.drift_of_instance(claim, evidence.instances.as_ref()?.get(instance_of(claim)?)?),
     };
+    let instance = instance_of(claim).and_then(|id| evidence.instances.as_ref()?.get(id));
+    let relabel = instance.map(|instance| standard.relabel(claim, instance, now)).unwrap_or_default();
     let (name, uid) = (claim.meta.name.clone(), claim.meta.uid.clone());
-    Some(ClassVerdict { claim: name, uid, drift, restamp: standard.restamp(claim) })
+    Some(ClassVerdict { claim: name, uid, drift, restamp: standard.restamp(claim), relabel })
 }
 
 /// Reports the verdicts, and says whether the class now carries its hash.

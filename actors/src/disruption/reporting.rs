@@ -117,6 +117,7 @@ fn cause_label(cause: &Blocker) -> &'static str {
         NoSaving(..) => "no_saving",
         Budget | Busy => "budget",
         Paused => "paused",
+        ZoneShifted(_) => "zone_shifted",
         Leaving => "leaving",
         DestinationLost(_) => "destination_lost",
         FenceLost => "taint_removed",

@@ -17,8 +17,8 @@ pub(crate) use shortages::Shortages;
 pub(crate) use templates::Templates;
 use tenon_model::{Labels, Resources, Symbol};
 
-use crate::classes;
 use crate::services::Services;
+use crate::{classes, shifts};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Launched {
@@ -45,7 +45,8 @@ pub(crate) enum LaunchFailure {
     Unknown { reason: &'static str, message: String },
 }
 
-/// The future runs the classes actor, the class watch and the sweep of launch templates, for one term.
+/// The future runs the classes actor, the class watch, the sweep of launch templates and the news of zonal shifts, for
+/// one term.
 pub(crate) fn start(services: &Services) -> (Launcher, impl Future<Output = ()>) {
     let Services { cloud, config, clock, shortages, .. } = services;
     let templates = Rc::new(Templates::new(cloud.clone(), config, *clock));
@@ -53,7 +54,7 @@ pub(crate) fn start(services: &Services) -> (Launcher, impl Future<Output = ()>)
     let launcher = Launcher::new(cloud.clone(), config, *clock, shortages.clone(), classes, templates.clone());
     let launcher = launcher.with_metrics(services.metrics.clone());
     let running = async move {
-        futures::join!(resolving, templates.sweep_for_ever());
+        futures::join!(resolving, templates.sweep_for_ever(), shifts::announce(services));
     };
     (launcher, running)
 }

@@ -14,9 +14,9 @@ use tracing::debug;
 
 use super::nominations::Corrections;
 use super::{
-    Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact,
-    Intent, Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search,
-    Stake, Survey, Verdict,
+    Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Exposure, Findings, Grant, Granted,
+    Holding, Impact, Intent, Ledger, LedgerHandle, Observation, Outlook, PoolReport, Proposal, Refusal, Request,
+    RoundOutcome, Search, Stake, Survey, Verdict,
 };
 use super::{Repair, Standing, StandingOrder, StatusPatch};
 use crate::mailbox::Reply;
@@ -41,6 +41,7 @@ pub(crate) enum Message {
     Repair(BTreeMap<Symbol, Version>),
     Upkeep(Reply<Vec<StatusPatch>>),
     ReportClassDrift(Vec<ClassVerdict>),
+    ShiftZones(BTreeSet<Symbol>, Reply<Vec<Exposure>>),
 
     AwaitDemand(Reply<Demand>),
     Outlook(Reply<Option<Outlook>>),
@@ -162,6 +163,7 @@ impl Machine for LedgerActor {
             Message::Repair(verified) => ledger.repair(&verified, now),
             Message::Upkeep(reply) => reply.send(ledger.upkeep(now)),
             Message::ReportClassDrift(verdicts) => ledger.report_class_drift(verdicts),
+            Message::ShiftZones(zone_ids, reply) => reply.send(ledger.shift_zones(zone_ids)),
             Message::AwaitDemand(reply) => listeners.provisioner = Some(reply),
             Message::Outlook(reply) => reply.send(ledger.outlook(now)),
             Message::Propose(proposal, reply) => {

@@ -23,8 +23,12 @@ pub struct Case {
     pub consolidatable_at: Option<Timestamp>,
     pub drift: Option<Symbol>,
     pub overlays: Arc<tenon_model::Overlays>,
+    /// Overlays select by these.
+    pub pool_labels: Option<Labels>,
     /// Hash annotations to write on the claim.
     pub restamp: Labels,
+    /// Labels to write on it.
+    pub relabel: Labels,
     /// Once it is leaving: for each volume attached to the Node, the `namespace/name` of its PersistentVolumeClaim.
     pub attached: Vec<Option<Symbol>>,
     /// Once it is leaving: a volume is being made for a pod that will be bound there.
@@ -91,7 +95,9 @@ impl Ledger {
             consolidatable_at: self.consolidatable_at(&member),
             drift: member.claim.and_then(|claim| self.drift(claim)),
             overlays: self.term.overlaid.overlays.clone(),
+            pool_labels: member.pool().and_then(|name| Some(self.pools.get(name)?.labels.clone())),
             restamp: member.claim.map(|claim| self.restamp(claim)).unwrap_or_default(),
+            relabel: member.claim.map(|claim| self.relabel(claim)).unwrap_or_default(),
             attached: leaving.map(|node| self.volumes.attached_to(node)).unwrap_or_default(),
             is_selected: leaving.is_some_and(|node| self.is_selected(&node.meta.name)),
             awaits_hints: is_closed && waiting().next().is_some(),

@@ -15,6 +15,8 @@ pub struct ClassVerdict {
     pub drift: Option<&'static str>,
     /// Annotations that the claim should have, when its hash is of another version.
     pub restamp: Labels,
+    /// Labels that it should have, by what EC2 says of its instance.
+    pub relabel: Labels,
 }
 
 const POOL_DRIFT: &str = "NodePoolDrifted";
@@ -74,6 +76,12 @@ impl Ledger {
         let of_class = self.class_verdict(claim).map(|verdict| verdict.restamp.clone()).unwrap_or_default();
         let wanted = of_pool.merged(&of_class);
         wanted.filtered(|key| claim.annotations.get(key) != wanted.get(key))
+    }
+
+    /// The labels that the claim lacks.
+    pub(super) fn relabel(&self, claim: &Claim) -> Labels {
+        let wanted = self.class_verdict(claim).map(|verdict| verdict.relabel.clone()).unwrap_or_default();
+        wanted.filtered(|key| claim.labels.get(key) != wanted.get(key))
     }
 
     pub fn report_class_drift(&mut self, verdicts: Vec<ClassVerdict>) {

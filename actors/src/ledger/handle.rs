@@ -8,8 +8,9 @@ use tenon_planner::{HostId, Plan};
 use super::actor::Message;
 use super::nominations::Corrections;
 use super::{
-    Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Findings, Grant, Granted, Holding, Impact,
-    Intent, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Stake, Survey, Verdict,
+    Blocker, Bulletin, Case, Census, ClaimOrder, ClassVerdict, Demand, Doom, Exposure, Findings, Grant, Granted,
+    Holding, Impact, Intent, Observation, Outlook, PoolReport, Proposal, Refusal, Request, RoundOutcome, Search, Stake,
+    Survey, Verdict,
 };
 use super::{Repair, Standing, StandingOrder, StatusPatch};
 use crate::guard::guard;
@@ -61,6 +62,10 @@ impl LedgerHandle {
 
     pub(crate) async fn report_class_drift(&self, verdicts: Vec<ClassVerdict>) {
         self.mailbox.send(Message::ReportClassDrift(verdicts)).await;
+    }
+
+    pub(crate) async fn shift_zones(&self, zone_ids: BTreeSet<Symbol>) -> Vec<Exposure> {
+        self.mailbox.ask(|reply| Message::ShiftZones(zone_ids, reply)).await
     }
 
     pub async fn observe(&self, observation: impl Into<Observation>) {

@@ -20,10 +20,12 @@ mod observe;
 mod overlays;
 mod pools;
 mod repairs;
+mod shifts;
 mod snapshot;
 mod standing;
 mod starts;
 mod store;
+mod tenancy;
 mod upkeep;
 mod volume_limits;
 mod volumes;
@@ -55,6 +57,7 @@ pub(crate) use self::metering::PodTimes;
 pub use self::observe::Observation;
 pub(crate) use self::pools::PoolReport;
 pub use self::repairs::Repair;
+pub(crate) use self::shifts::Exposure;
 pub use self::snapshot::Outlook;
 pub use self::standing::{Standing, StandingOrder};
 use self::store::Store;
@@ -122,6 +125,7 @@ struct Term {
     /// Machines that must go, until they are gone.
     doomed: BTreeMap<HostId, (Uid, Doom)>,
     class_verdicts: BTreeMap<Symbol, ClassVerdict>,
+    shifted_zone_ids: BTreeSet<Symbol>,
     starts: starts::Starts,
     pod_times: BTreeMap<Uid, PodTimes>,
     news: News,

@@ -10,6 +10,7 @@ use super::Ledger;
 use super::drift::pool_restamp;
 use super::hosts::Member;
 use super::starts::Start;
+use super::tenancy::largest_capacity;
 use crate::guard::guard;
 
 /// What a pool's status should say.
@@ -77,7 +78,7 @@ impl Ledger {
             (Some(reservation), _) => reservation.order.planned.reserved.clone(),
             (None, Some(claim)) if claim.provider_id.is_none() => self
                 .overlaid_catalog(claim.pool(), &claim.class)
-                .map(|catalog| catalog.largest_capacity(&catalog.matching(&claim.requirements)))
+                .map(|catalog| largest_capacity(catalog, &claim.requirements))
                 .unwrap_or_default(),
             _ => member.resources(|claim| &claim.capacity, |node| &node.capacity),
         };

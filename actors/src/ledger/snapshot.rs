@@ -9,6 +9,7 @@ use tenon_planner::{Host, PodRef, Snapshot, Supply, Unplaced};
 
 use super::Ledger;
 use super::hosts::Member;
+use super::tenancy::offer_dedicated;
 use crate::guard::guard;
 
 pub struct Outlook {
@@ -97,7 +98,7 @@ impl Ledger {
                 in_use: usage.remove(&pool.meta.name).unwrap_or_default(),
             })
         });
-        Snapshot {
+        offer_dedicated(Snapshot {
             supplies: supplies.collect(),
             hosts: self.hosts(now),
             daemon_sets: self.daemons.as_admitted(),
@@ -106,6 +107,6 @@ impl Ledger {
             no_launch: self.term.letdowns.reasons(now),
             late_items: self.late_items.clone(),
             ..Snapshot::default()
-        }
+        })
     }
 }

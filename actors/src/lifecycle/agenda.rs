@@ -221,6 +221,14 @@ impl Agenda {
         if !case.restamp.is_empty() {
             self.add("restamp the claim", Action::PatchClaim(claim.clone(), patches::annotate(&case.restamp)));
         }
+        if !case.relabel.is_empty() {
+            self.add("relabel the claim", Action::PatchClaim(claim.clone(), patches::relabel(&case.relabel)));
+        }
+        if let Some((node, patch)) =
+            case.node.as_ref().and_then(|node| Some((node, patches::follow_labels(claim, node)?)))
+        {
+            self.add("relabel the node", Action::PatchNode(node.clone(), patch));
+        }
         if claim.provider_id.is_some() && claim.launch_record.is_some() {
             self.add("drop the launch record", Action::PatchClaim(claim.clone(), patches::launch_record(None)));
         }

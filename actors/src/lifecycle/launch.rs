@@ -11,13 +11,20 @@ use super::{patches, reporting, status};
 use crate::decisions::Cause;
 use crate::guard::guard;
 use crate::launcher::{LaunchFailure, Launched, Launcher, OverlayScope};
+use crate::ledger::Case;
 use crate::metrics::CloudMethod;
 use crate::ports::{Kind, Part};
 use crate::recorder::About;
 use crate::services::Services;
 
-pub(super) async fn launch(services: &Services, launcher: &Launcher, claim: &Claim) -> Result<(), StepError> {
-    let scope = OverlayScope::default();
+pub(super) async fn launch(
+    services: &Services,
+    launcher: &Launcher,
+    claim: &Claim,
+    case: &Case,
+) -> Result<(), StepError> {
+    let labels = case.pool_labels.clone().unwrap_or_else(|| claim.labels.clone());
+    let scope = OverlayScope { overlays: case.overlays.clone(), labels };
     let (claim, attempt) = match claim.launch_record.as_ref().filter(|_| guard("replay-launch")) {
         Some(record) => (claim.clone(), read_record(record)?),
         None => match launcher.prepare(claim, &scope).await {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_model::keys::{self, TERMINATION_FINALIZER};
-use tenon_model::{Claim, Labels, Meta, Node, OwnerReference, Symbol, Taint};
+use tenon_model::{CapacityType, Claim, Labels, Meta, Node, OwnerReference, Symbol, Taint};
 
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
@@ -30,6 +30,29 @@ pub(super) fn describe(labels: &Labels, annotations: &Labels) -> Value {
 
 pub(super) fn annotate(annotations: &Labels) -> Value {
     json!({ "metadata": { "annotations": annotations } })
+}
+
+/// A new capacity type ends a reservation, whose labels go with it.
+pub(super) fn relabel(labels: &Labels) -> Value {
+    let mut patch = json!({ "metadata": { "labels": labels } });
+    if labels.contains(keys::CAPACITY_TYPE) {
+        for key in [keys::RESERVATION_ID, keys::RESERVATION_TYPE, keys::RESERVATION_INTERRUPTIBLE] {
+            patch["metadata"]["labels"][key] = Value::Null;
+        }
+    }
+    patch
+}
+
+/// Passes on to a registered Node what its claim has been [relabelled](relabel) with since.
+pub(super) fn follow_labels(claim: &Claim, node: &Node) -> Option<Value> {
+    let superseded = [(keys::CAPACITY_TYPE, CapacityType::Reserved.as_str()), (keys::PARTITION, "")];
+    let is_behind = |key: &str| {
+        let has_old =
+            |(known, old): &(&str, &str)| *known == key && node.labels.get(key).is_some_and(|own| own == *old);
+        superseded.iter().any(has_old) && claim.labels.get(key) != node.labels.get(key)
+    };
+    let due = claim.labels.filtered(is_behind);
+    (node.is_registered() && !due.is_empty()).then(|| relabel(&due))
 }
 
 pub(super) fn termination_deadline(deadline: Timestamp) -> Value {

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_ec2::wire::{Filter, Instance, instance_id};
-use tenon_model::{Claim, Symbol, keys};
+use tenon_model::{Claim, Labels, Symbol, keys};
 use tracing::{Instrument, debug, info, info_span, warn};
 
-use super::agenda::Action;
+use super::agenda::{Action, Ending};
 use super::gate::Gate;
 use super::machine::{Job, Outcome};
 use super::{drain, launch, patches, reporting, termination};
@@ -78,7 +78,7 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
             found => drop(found?),
         },
         Action::Launch(claim) => {
-            let launched = launch::launch(services, launcher, claim).await;
+            let launched = launch::launch(services, launcher, claim, case).await;
             progress.launch_tried_at.get_or_insert(services.clock.now());
             launched?;
         }
@@ -115,7 +115,12 @@ async fn act(services: &Services, launcher: &Launcher, gate: &Gate, job: &mut Jo
         }
         Action::FindInstance(claim) => termination::find_instance(services, launcher, claim, progress).await?,
         Action::Drain(provider_id) => return drain::drain(services, case, provider_id, progress).await,
-        Action::AwaitTermination(provider_id) => termination::check(services, provider_id, progress).await?,
+        Action::AwaitTermination(provider_id) => {
+            termination::check(services, provider_id, progress).await?;
+            if let Some(claim) = case.claim.as_ref().filter(|_| progress.ending == Some(Ending::Gone)) {
+                launcher.note_termination(claim).await;
+            }
+        }
     }
     Ok(Outcome::Done)
 }
@@ -155,6 +160,14 @@ pub(super) fn instance_of(provider_id: &Symbol) -> Result<&str, StepError> {
         .ok_or_else(|| StepError::Other(format!("the provider id {provider_id} names no EC2 instance")))
 }
 
+/// An instance in a shifted zone is left alone until the shift ends.
+pub(super) async fn check_zone(services: &Services, labels: &Labels) -> Result<(), StepError> {
+    match services.is_shifted(labels.get(keys::ZONE_ID)).await {
+        true => Err(StepError::Other("the cluster is shifted away from its zone".to_owned())),
+        false => Ok(()),
+    }
+}
+
 /// `None` does not prove that the instance is gone: EC2 may not list a new one yet.
 pub(super) async fn describe(services: &Services, id: &str) -> Result<Option<Instance>, CloudError> {
     let listed = services
@@ -166,6 +179,7 @@ pub(super) async fn describe(services: &Services, id: &str) -> Result<Option<Ins
 
 async fn tag(services: &Services, claim: &Claim) -> Result<(), StepError> {
     let (Some(provider_id), Some(node)) = (&claim.provider_id, &claim.node_name) else { return Ok(()) };
+    check_zone(services, &claim.labels).await?;
     let id = instance_of(provider_id)?;
     let instance = describe(services, id).await?.ok_or_else(|| StepError::Other(format!("EC2 does not list {id}")))?;
     let wanted = [

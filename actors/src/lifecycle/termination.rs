@@ -10,7 +10,7 @@ use tracing::info;
 use super::agenda::{Ending, Progress};
 use super::launch::read_record;
 use super::machine::Outcome;
-use super::perform::{StepError, describe, instance_of};
+use super::perform::{StepError, check_zone, describe, instance_of};
 use crate::guard::guard;
 use crate::launcher::Launcher;
 use crate::ledger::Case;
@@ -50,6 +50,10 @@ pub(super) async fn terminate(
     progress: &mut Progress,
     stale_at: Timestamp,
 ) -> Result<Outcome, StepError> {
+    if let Some(labels) = case.claim.as_ref().map(|claim| &claim.labels).or(case.node.as_ref().map(|node| &node.labels))
+    {
+        check_zone(services, labels).await?;
+    }
     if services.clock.now() >= stale_at {
         return Err(StepError::Other("the list of its pods is too old to terminate on".to_owned()));
     }

@@ -160,6 +160,12 @@ impl Foreseen {
         let stored = claim.conditions.get(DRIFTED).map(|condition| condition.reason.as_str());
         let is_undone = resolved.is_edited && is_comparable && matches!(stored, Some("NodeClassDrift" | "AMIDrift"));
         let (name, uid) = (claim.meta.name.clone(), claim.meta.uid.clone());
-        (drift.is_some() || is_undone).then(|| ClassVerdict { claim: name, uid, drift, restamp: Labels::default() })
+        (drift.is_some() || is_undone).then(|| ClassVerdict {
+            claim: name,
+            uid,
+            drift,
+            restamp: Labels::default(),
+            relabel: Labels::default(),
+        })
     }
 }

@@ -41,6 +41,8 @@ pub enum Blocker {
     Budget,
     #[error("disruption is paused by the annotation {} on the namespace kube-system", keys::PAUSE)]
     Paused,
+    #[error("the cluster is shifted away from its zone, {0}")]
+    ZoneShifted(tenon_model::Symbol),
     #[error("an earlier try failed, and the next is at {0}")]
     BackingOff(Timestamp),
     #[error("too many commands are under way")]

@@ -115,6 +115,7 @@ impl Ledger {
     /// Whether there still is a reason to disrupt it. That an empty node is empty is for its pods to say.
     pub(super) fn check_reason(&self, member: &Member<'_>, reason: DisruptionReason) -> Result<(), Blocker> {
         let pool = self.valid_pool(member)?;
+        self.check_zone(member)?;
         match reason {
             DisruptionReason::Drifted if member.claim.and_then(|claim| self.drift(claim)).is_none() => {
                 Err(Blocker::NotDrifted)
