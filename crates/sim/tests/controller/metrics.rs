@@ -4,7 +4,7 @@ use serde_json::json;
 use tenon_actors::ports::{Kind, ObjectKey};
 use tenon_actors::{Config, LeaseConfig};
 use tenon_model::keys;
-use tenon_sim::{Fault, StatusCheck, Verb};
+use tenon_sim::{Fault, Shortage, StatusCheck, Verb};
 
 use crate::consolidation::oversized;
 use crate::interruptions::spot_warning;
@@ -208,4 +208,22 @@ fn without_cluster_state_no_series_names_a_node_a_claim_or_a_pod() {
         assert!(!text.contains(name), "{name}");
     }
     world.scrape().assert(&[("karpenter_nodepools_usage", "resource_type=nodes", 1.0), ("tenon_nodes", "", 1.0)]);
+}
+
+#[test]
+fn a_launch_that_finds_no_capacity_is_counted_by_zone_and_as_an_error_of_the_cloud() {
+    let mut world = World::small(config(), [pool(json!({})), web(1)]);
+    world.set_shortages([Shortage::default()]);
+    world.run_for(seconds(30));
+    let scraped = world.scrape();
+    let failures = world.events("InsufficientCapacityError").len() as f64;
+    assert!(failures > 0.0);
+    scraped.assert(&[
+        ("karpenter_cloudprovider_errors_total", "method=Create,error=InsufficientCapacityError", failures),
+        ("karpenter_nodeclaims_disrupted_total", "reason=insufficient_capacity", failures),
+        ("tenon_decisions_total", "action=abandon", failures),
+    ]);
+    let in_zone = scraped.select("karpenter_cloudprovider_instance_launch_failures_total", "zone=us-east-1a");
+    assert!(!in_zone.is_empty() && in_zone.iter().all(|sample| sample.labels["zone_id"].starts_with("use1-")));
+    assert!(scraped.sum("karpenter_ec2nodeclasses_userdata_bytes", "nodeclass=default") > 100.0);
 }
