@@ -14,7 +14,10 @@ use crate::services::Services;
 const EVERY: Duration = Duration::from_secs(10);
 
 pub(crate) async fn run(services: &Services) {
-    while services.config.gates.node_repair {
+    if !services.config.gates.node_repair {
+        return;
+    }
+    loop {
         tokio::time::sleep(EVERY).await;
         let mut verified = BTreeMap::new();
         for Repair { target, epidemic, .. } in services.ledger.repairs().await {
