@@ -1,9 +1,8 @@
 //! Consolidation and capacity reservations.
 
 use serde_json::json;
-use tenon_ec2::Reservation;
 use tenon_ec2::catalogue::ZONES;
-use tenon_ec2::wire::Tags;
+use tenon_ec2::wire::{Reservation, Tags};
 use tenon_model::keys;
 
 use crate::world::*;
