@@ -32,6 +32,10 @@ pub(super) fn forecast(preview: &Preview, rounds: u32) -> Forecast {
             ));
         }
     }
+    let short = stage.short_pools.iter();
+    notes.extend(
+        short.map(|(pool, obstacle)| format!("The static pool {pool} cannot have all its replicas: {obstacle}.")),
+    );
     let nodes = stage.planned_nodes(&before, &after, &holds);
     let bill = |pool: Option<&Symbol>, is_there: fn(&PlannedNode) -> bool| {
         let machines = nodes.iter().filter(|node| is_there(node)).map(|node| &node.machine);

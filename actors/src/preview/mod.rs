@@ -1,9 +1,10 @@
 //! What Tenon would do with a cluster, and why, with no effect on it.
 //!
-//! A `scene` is the cluster at one moment. Each question builds a real ledger from it on a `stage`, and `rounds` makes
-//! the calls to that ledger and to the planner that the controller's actors make. Nothing here decides: it only plays
+//! A `scene` is the cluster at one moment. Each question builds a real ledger from it on a `stage`, where `demand` and
+//! `rounds` make the calls to that ledger and to the planner that the controller's actors make. Nothing here decides: it only plays
 //! the parts of EC2, the kubelets and kube-scheduler, and keeps the `timetable`.
 
+mod demand;
 mod forecast;
 mod holds;
 mod listing;

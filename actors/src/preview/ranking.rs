@@ -36,9 +36,12 @@ pub(super) fn rank<'a>(nodes: impl Iterator<Item = &'a NodeStanding>, is_paused:
         groups.entry(group(&pause)).or_default().0.push(&pause);
     }
     // A node that is going already is kept by nothing.
-    for node in
-        nodes.filter(|it| !matches!(it.unblocked, Prospect::Goes { reason: Reason::Leaving | Reason::Expired, .. }))
-    {
+    for node in nodes.filter(|it| {
+        !matches!(
+            it.unblocked,
+            Prospect::Goes { reason: Reason::Leaving | Reason::Expired | Reason::Unhealthy | Reason::Replicas, .. }
+        )
+    }) {
         let is_only_paused = is_paused && node.blockers.is_empty() && matches!(node.unblocked, Prospect::Goes { .. });
         for hold in node.blockers.iter().chain(is_only_paused.then_some(&pause)) {
             let (holds, nodes) = groups.entry(group(hold)).or_default();

@@ -106,6 +106,12 @@ pub enum Reason {
     /// The node is being deleted, or a command is under way for it.
     Leaving,
     Expired,
+    /// Node repair.
+    Unhealthy,
+    /// A static pool has too few nodes, or too many.
+    Replicas,
+    /// A CapacityBuffer lacks room.
+    Headroom,
     Empty,
     Drifted,
     Underutilized,

@@ -1,5 +1,4 @@
-//! The provisioner's and the disruption actor's part in a preview: their calls to the ledger and the planner, round
-//! after round.
+//! The disruption actor's part in a preview: its calls to the ledger and the planner, round after round.
 //!
 //! A round is one wave of the budgets while there are rounds to spare. The last few are wide: the ledger is shown no
 //! budgets, and the timetable spreads each round's moves over as many waves as they need.
@@ -10,12 +9,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{Allowance, Budget, DisruptionReason, Pool, Protection, Symbol, after};
-use tenon_planner::{Effort, HostId, Kept, Move, Plan, Snapshot, Unplaced};
+use tenon_planner::{Effort, HostId, Kept, Move, Plan, Snapshot};
 
 use super::Reason;
 use super::stage::{Deed, Stage};
 use super::timetable::Booking;
-use crate::ledger::{MOST_COMMANDS, Observation, Outlook, Proposal, Request, Search, Survey};
+use crate::ledger::{MOST_COMMANDS, Observation, Request, Search, Survey};
 
 const WIDE_ROUNDS: u32 = 6;
 /// Some fleets never rest: a pod that costs nothing to evict gets a node, which is then empty.
@@ -133,64 +132,6 @@ impl Stage<'_> {
         pools.into_iter().for_each(|pool| self.put(Observation::Pool, &pool.meta.name.clone(), Some(pool)));
     }
 
-    /// Finds room for the pods that need it, and removes the leaving nodes that no pod holds on to.
-    pub fn provision(&mut self) {
-        if !std::mem::take(&mut self.has_demand) {
-            return;
-        }
-        let mut leaving = self.own_residents();
-        leaving.retain(|resident| {
-            resident.is_leaving && resident.pods.values().all(|pod| !pod.must_move() || self.ledger.seeks_room(pod))
-        });
-        self.restock();
-        let (starts, launched) = (self.now, self.deeds.len());
-        self.unplaced = self.ledger.outlook(starts).map(|outlook| self.place(outlook)).unwrap_or_default();
-        if self.deeds.len() > launched {
-            self.now = after(starts, self.preview.pace.boot);
-        }
-        let ends = after(self.now, self.preview.pace.drain);
-        for resident in leaving {
-            let reason = self.dooms.get(&resident.id).copied().unwrap_or(Reason::Leaving);
-            let evictions = resident.pods.values().filter(|pod| pod.must_move()).count();
-            self.remove(&resident.id);
-            self.deeds.push(Deed { reason, starts, ends, removes: vec![resident.id], launches: Vec::new(), evictions });
-        }
-        self.ledger.end_nominations();
-    }
-
-    fn place(&mut self, Outlook { mut snapshot, mut set_aside }: Outlook) -> Vec<Unplaced> {
-        self.prepare(&mut snapshot);
-        let pools = snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
-        let proposal = Proposal { plan: tenon_planner::provision(&snapshot), pools };
-        // While it shares the ledger's pods, each binding would copy them.
-        drop(snapshot);
-        let orders = self.ledger.propose(&proposal, self.now);
-        let Plan { claims, placements, unplaced } = proposal.plan;
-        set_aside.extend(unplaced);
-        let orders = match orders {
-            Ok(orders) => orders,
-            Err(refusal) => {
-                let pods =
-                    claims.into_iter().flat_map(|it| it.pods).chain(placements.into_iter().flat_map(|it| it.pods));
-                set_aside.push(Unplaced { pods: pods.collect(), reason: refusal.to_string() });
-                return set_aside;
-            }
-        };
-        let (starts, ends) = (self.now, after(self.now, self.preview.pace.boot));
-        for order in orders {
-            let source = order.planned.pods.iter().find_map(|pod| {
-                self.ledger.host_named(self.ledger.pod_at(&format!("{}/{}", pod.namespace, pod.name))?.node.as_ref()?)
-            });
-            let reason = source.map_or(Reason::Pending, |id| self.dooms.get(&id).copied().unwrap_or(Reason::Leaving));
-            let launches = vec![self.launch(&order, ends)];
-            self.deeds.push(Deed { reason, starts, ends, removes: Vec::new(), launches, evictions: 0 });
-        }
-        for placement in placements {
-            self.bind(&placement.pods, &placement.host, starts);
-        }
-        set_aside
-    }
-
     /// One review, of every candidate or of one. Says whether anything was done.
     pub fn search(&mut self, is_wide: bool, only: Option<&HostId>) -> bool {
         self.restock();
@@ -255,11 +196,11 @@ impl Stage<'_> {
                     continue;
                 }
             };
-            let Plan { claims, placements, .. } = &wanted.plan;
+            let residents = wanted.hosts.iter().filter_map(|host| self.ledger.resident(host));
+            let evictions = residents.map(|it| it.pods.values().filter(|pod| pod.must_move()).count()).sum();
             let launches = granted.replacements.iter().map(|order| self.launch(order, ends)).collect();
-            placements.iter().for_each(|placement| drop(self.bind(&placement.pods, &placement.host, ends)));
-            let planned = claims.iter().map(|it| it.pods.len()).chain(placements.iter().map(|it| it.pods.len()));
-            let evictions = planned.chain(wanted.hosts.iter().map(|host| self.remove(host))).sum();
+            wanted.plan.placements.iter().for_each(|placement| drop(self.bind(&placement.pods, &placement.host, ends)));
+            wanted.hosts.iter().for_each(|host| self.remove(host));
             let reason = wanted.reason.into();
             self.deeds.push(Deed { reason, starts, ends, removes: wanted.hosts, launches, evictions });
         }

@@ -54,6 +54,8 @@ pub(super) struct Stage<'a> {
     /// Why the planner last kept a node.
     pub causes: BTreeMap<HostId, String>,
     pub unplaced: Vec<Unplaced>,
+    /// Static pools that cannot have all their replicas, and why.
+    pub short_pools: BTreeMap<Symbol, String>,
     /// Pods may need room that have not been planned for.
     pub has_demand: bool,
 }
@@ -79,6 +81,7 @@ impl<'a> Stage<'a> {
             deeds: Vec::new(),
             causes: BTreeMap::new(),
             unplaced: Vec::new(),
+            short_pools: BTreeMap::new(),
             has_demand: true,
         };
         let residents = stage.ledger.residents();
@@ -97,6 +100,7 @@ impl<'a> Stage<'a> {
             let resumed = Namespace { pauses_disruption: false, ..Namespace::clone(&system) };
             stage.put(Observation::Namespace, Namespace::SYSTEM, Some(resumed));
         }
+        stage.condemn_by_gates();
         stage.finish_deletions();
         stage
     }
@@ -221,7 +225,7 @@ impl<'a> Stage<'a> {
     fn start(&mut self, mut claim: Claim, instance_type: Option<&Symbol>, at: Timestamp) {
         let (name, id) = (claim.meta.name.clone(), HostId::Claim(claim.meta.name.clone()));
         if claim.provider_id.is_none() {
-            let Some(catalog) = self.ledger.catalog_of(&claim.class) else { return };
+            let Some(catalog) = self.ledger.catalog_of(&claim) else { return };
             let Some(offering) = cheapest(catalog, &claim, instance_type) else { return };
             let kind = catalog.type_of(offering);
             let chosen = kind.labels.merged(&offering.labels).with(keys::INSTANCE_TYPE, kind.name.clone());
@@ -268,9 +272,9 @@ impl<'a> Stage<'a> {
         requests
     }
 
-    /// Workload pods that are still on it come back as pending. Returns how many they are.
-    pub fn remove(&mut self, id: &HostId) -> usize {
-        let Some(Resident { claim, node, pods, .. }) = self.ledger.resident(id) else { return 0 };
+    /// Workload pods that are still on it come back as pending.
+    pub fn remove(&mut self, id: &HostId) {
+        let Some(Resident { claim, node, pods, .. }) = self.ledger.resident(id) else { return };
         let returning: BTreeSet<_> = pods.values().filter(|pod| pod.must_move()).map(|pod| &pod.uid).collect();
         for pod in pods.values() {
             self.put(Observation::Pod, &pod.path(), returning.contains(&pod.uid).then(|| successor(pod)));
@@ -283,7 +287,6 @@ impl<'a> Stage<'a> {
             self.put(Observation::Claim, &claim.meta.name, None);
         }
         self.has_demand |= !returning.is_empty() || !self.unplaced.is_empty();
-        returning.len()
     }
 }
 

@@ -14,7 +14,7 @@ use super::report::cents;
 use super::stage::{Deed, Stage};
 use super::words::some_of;
 use super::{BlockerKind, Hold, NodeStanding, Preview, Prospect, RankedBlocker, Reason, ranking, usd_per_month};
-use crate::ledger::{Observation, Resident};
+use crate::ledger::{Observation, Resident, Standing};
 use crate::watch::Change;
 
 pub(super) struct Study {
@@ -26,13 +26,16 @@ pub(super) struct Study {
 /// With `focus`, that node is examined even if the work is cut short.
 pub(super) fn study(preview: &Preview, rounds: u32, focus: Option<&HostId>) -> Study {
     let mut stage = Stage::new(preview);
-    let (mut notes, mut holds) = (stage.notes(), stage.holds());
+    let mut notes = stage.notes();
     let standing = |resident: Resident| {
         let machine = stage.machines.get(&resident.id)?.clone();
         let (requested, unblocked) = (stage.requested(&resident), Prospect::Unexamined);
         Some((resident.id, NodeStanding { machine, requested, drift: resident.drift, blockers: Vec::new(), unblocked }))
     };
     let mut nodes: BTreeMap<_, _> = stage.own_residents().into_iter().filter_map(standing).collect();
+    // Until buffers have their room, the ledger keeps every node for them.
+    stage.keep(Standing::Headroom);
+    let mut holds = stage.holds();
     let held: Vec<HostId> = holds.iter().filter(|(_, all)| !all.is_empty()).map(|(id, _)| id.clone()).collect();
 
     stage.protect(&held);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Catalog, Claim, ClassRef, DisruptionReason, Namespace, Node, Pod, Pool, Symbol};
+use tenon_model::{Catalog, Claim, DisruptionReason, Namespace, Node, Pod, Pool, Symbol};
 use tenon_planner::{Host, HostId, PodsByUid, Snapshot};
 
 use super::Blocker;
@@ -82,8 +82,8 @@ impl Ledger {
         self.namespaces.get(Namespace::SYSTEM)
     }
 
-    pub(crate) fn catalog_of(&self, class: &ClassRef) -> Option<&Arc<Catalog>> {
-        self.term.catalogs.get(class).map(|(_, catalog)| catalog)
+    pub(crate) fn catalog_of(&self, claim: &Claim) -> Option<&Arc<Catalog>> {
+        self.overlaid_catalog(claim.pool(), &claim.class)
     }
 
     pub(crate) fn all_headcounts(&self) -> Headcounts {
@@ -119,7 +119,7 @@ impl Ledger {
         now: Timestamp,
     ) -> Vec<Blocker> {
         let first = self.check_candidate(member, reason, &inbound, now).err();
-        if matches!(first, Some(Blocker::NotEligible | Blocker::Leaving)) {
+        if matches!(first, Some(Blocker::NotEligible | Blocker::Leaving | Blocker::Static)) {
             return Vec::from_iter(first);
         }
         let mut others = Vec::from_iter(member.node.filter(|node| node.do_not_disrupt).map(|_| Blocker::Protected));
@@ -137,6 +137,8 @@ impl Ledger {
         if self.valid_pool(member).is_ok_and(|pool| counts.free_slots(pool, reason, now) == 0) {
             others.push(Blocker::Budget);
         }
+        let no_slot = self.valid_pool(member).ok().map(|pool| self.why_no_slot(pool));
+        others.extend(no_slot.filter(|blocker| *blocker == Blocker::NodeLimit));
         others.retain(|other| Some(other) != first.as_ref());
         first.into_iter().chain(others).collect()
     }

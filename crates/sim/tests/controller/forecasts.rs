@@ -5,16 +5,20 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tenon_actors::ports::{Json, Kind, ObjectKey};
+use tenon_actors::ports::{Json, Kind, ObjectKey, Part};
 use tenon_actors::preview::{
     BlockerKind, Fate, Forecast, Listing, Objects, Pace, PodOutcome, Preview, Prospect, Reason, Scene,
 };
+use tenon_actors::{Config, Gates};
 use tenon_model::{Labels, keys};
 
 use crate::small_world::minutes;
 use crate::world::*;
 
-const KINDS: [Kind; 8] = [
+const KINDS: [Kind; 11] = [
+    Kind::NODE_OVERLAY,
+    Kind::CAPACITY_BUFFER,
+    DEPLOYMENT,
     Kind::POD,
     Kind::NODE,
     Kind::NODE_CLAIM,
@@ -37,6 +41,18 @@ pub fn sized(app: &str, replicas: u32, cpu: &str) -> Value {
     deployment(app, replicas, json!({"containers": [container]}))
 }
 
+/// Gates change nothing in a cluster without their objects, so every preview has them.
+fn gated() -> Config {
+    let gates = Gates {
+        node_repair: true,
+        node_overlay: true,
+        static_capacity: true,
+        capacity_buffer: true,
+        ..Gates::default()
+    };
+    Config { gates, ..config() }
+}
+
 fn listed(world: &World, kind: Kind) -> Vec<Json> {
     world.api().list(kind).iter().map(|object| RawValue::from_string(object.json().to_owned()).unwrap()).collect()
 }
@@ -49,10 +65,10 @@ fn preview_of(world: &mut World, change: impl FnOnce(&mut World)) -> Preview {
     world.run_for(seconds(1));
     let by_kind = KINDS.map(|kind| (kind, listed(world, kind))).into();
     let objects = Objects { read_at: world.now(), by_kind, classes_before, kubernetes_version: Some("1.34".into()) };
-    let (scene, (_, cloud), now) = (Scene::read(objects, &config()), world.ports(replica), world.now());
+    let (scene, (_, cloud), now) = (Scene::read(objects, &gated()), world.ports(replica), world.now());
     let mut preview = world.block_on(async {
         let listing = Listing::from_aws(&*cloud, &config(), now).await.unwrap();
-        Preview::new(scene, &listing, Some(&*cloud), config()).await
+        Preview::new(scene, &listing, Some(&*cloud), gated()).await
     });
     preview.pace = Pace { boot: seconds(45), drain: seconds(10) };
     preview
@@ -294,4 +310,72 @@ fn work_that_is_half_done_is_finished() {
     let plan = preview_of(&mut world, |world| delete(world)).plan();
     assert_eq!(plan.actions.iter().map(|action| action.reason).collect::<Vec<_>>(), [Reason::Leaving; 2]);
     assert_comes_true(&mut world, &plan);
+}
+
+fn gated_world(objects: impl IntoIterator<Item = Value>) -> World {
+    let mut world = World::small(gated(), objects);
+    world.run_for(minutes(2));
+    world
+}
+
+fn reasons(plan: &Forecast) -> Vec<Reason> {
+    plan.actions.iter().map(|action| action.reason).collect()
+}
+
+#[test]
+fn a_static_pool_grows_drifts_and_shrinks() {
+    let mut fixed = on_demand(json!({}));
+    fixed["spec"]["replicas"] = json!(1);
+    let mut world = gated_world([fixed, web(1)]);
+    for (edit, expected) in [
+        (json!({"replicas": 2}), vec![Reason::Replicas]),
+        (json!({"template": {"metadata": {"labels": {"release": "2"}}}}), vec![Reason::Drifted; 2]),
+        (json!({"replicas": 1}), vec![Reason::Replicas]),
+    ] {
+        let plan = preview_of(&mut world, |world| world.edit_pool(edit)).plan();
+        assert_eq!(reasons(&plan), expected);
+        assert_comes_true(&mut world, &plan);
+    }
+}
+
+#[test]
+fn a_buffer_gets_its_room_and_keeps_it() {
+    let mut world = gated_world([on_demand(json!({})), web(1)]);
+    let buffer = json!({
+        "apiVersion": "autoscaling.x-k8s.io/v1beta1", "kind": "CapacityBuffer",
+        "metadata": {"name": "spare", "namespace": "default"},
+        "spec": {"scalableRef": {"apiGroup": "apps", "kind": "Deployment", "name": "web"}, "replicas": 2},
+    });
+    let plan = preview_of(&mut world, |world| world.apply([buffer]).unwrap()).plan();
+    assert_eq!(reasons(&plan), [Reason::Headroom; 2]);
+    assert_comes_true(&mut world, &plan);
+    let blockers = preview_of(&mut world, |_| ()).explain_nodes().blockers;
+    assert!(blockers.iter().any(|it| it.title.contains("CapacityBuffer") && it.nodes.len() == 2), "{blockers:?}");
+}
+
+#[test]
+fn an_overlay_decides_the_type_and_not_the_bill() {
+    let mut world = gated_world([on_demand(json!({})), web(1)]);
+    let requirements = json!([{"key": keys::INSTANCE_TYPE, "operator": "In", "values": ["m5.xlarge"]}]);
+    let overlay = json!({
+        "apiVersion": "karpenter.sh/v1alpha1", "kind": "NodeOverlay", "metadata": {"name": "bargain"},
+        "spec": {"requirements": requirements, "price": "0.001"},
+    });
+    let plan = preview_of(&mut world, |world| world.apply([overlay]).unwrap()).plan();
+    assert_eq!((reasons(&plan), plan.after.usd_per_hour.usd_per_hour()), (vec![Reason::Underutilized], 0.192));
+    assert_comes_true(&mut world, &plan);
+}
+
+#[test]
+fn a_node_that_has_been_unhealthy_for_too_long_is_replaced() {
+    let mut world = gated_world([on_demand(json!({})), web(1)]);
+    let condition =
+        |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let status = json!({"status": {"conditions": [condition("Ready", "True"), condition("KernelReady", "False")]}});
+    let plan =
+        preview_of(&mut world, |world| drop(world.api().patch(&world.node_key(), Part::Status, &status).unwrap()))
+            .plan();
+    assert_eq!(reasons(&plan), [Reason::Unhealthy; 2]);
+    // A repair deletes its pods rather than evict them.
+    assert_comes_true(&mut world, &Forecast { evictions: 0, ..plan });
 }
