@@ -133,9 +133,8 @@ impl Edit<'_> {
     pub fn create_claim(&mut self, mut claim: Value) -> Result<()> {
         let classes = self.objects.all("StorageClass").map(parse);
         let defaults = classes.filter(|class| class["metadata"]["annotations"][DEFAULT_CLASS] == "true");
-        if claim["spec"]["storageClassName"].is_null()
-            && let Some(class) = defaults.max_by_key(|class| text(&class["metadata"]["creationTimestamp"]).to_owned())
-        {
+        let newest = defaults.max_by_key(|class| text(&class["metadata"]["creationTimestamp"]).to_owned());
+        if let Some(class) = newest.filter(|_| claim["spec"]["storageClassName"].is_null()) {
             json_patch::merge(&mut claim, &json!({"spec": {"storageClassName": name_of(&class).1}}));
         }
         self.objects.create("PersistentVolumeClaim", claim, self.now)
