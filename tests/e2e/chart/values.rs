@@ -196,3 +196,19 @@ fn a_users_variable_follows_those_that_it_may_refer_to() {
     assert_eq!(chart.variables()["SYSTEM_NAMESPACE"], "scaling");
     assert!(chart.rights().contains("create leases scaling"));
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn the_dashboard_and_the_alerts_are_installed_on_request_with_their_own_templates_intact() {
+    assert!(render(json!({})).objects.iter().all(|it| it["kind"] != "ConfigMap" && it["kind"] != "PrometheusRule"));
+    let file = |name| std::fs::read_to_string(format!("{}/files/{name}", crate::tools::CHART)).unwrap();
+    let alerts: Value = serde_saphyr::from_str(&file("alerts.yaml")).unwrap();
+    for (shadow, group) in [(false, 0), (true, 1)] {
+        let on = json!({"enabled": true});
+        let values = json!({"grafanaDashboard": on, "prometheusRule": on, "shadow": shadow});
+        let chart = super::try_render("tenon-shadow", &values).unwrap();
+        assert_eq!(chart.only("ConfigMap")["data"]["tenon.json"], file("dashboard.json"));
+        assert_eq!(chart.only("ConfigMap")["metadata"]["labels"]["grafana_dashboard"], "1");
+        assert_eq!(chart.only("PrometheusRule")["spec"]["groups"], json!([alerts["groups"][group]]));
+    }
+}

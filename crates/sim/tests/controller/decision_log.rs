@@ -107,7 +107,8 @@ fn an_abort_has_the_id_of_its_command_and_undoes_its_dollars() {
 #[test]
 fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_terminated() {
     let expiring = json!({"template": {"spec": {"expireAfter": "200s"}}});
-    let ways: [(&str, &str, u32, Value, fn(&World)); 5] = [
+    type BringAbout = fn(&World);
+    let ways: [(&str, &str, u32, Value, BringAbout); 5] = [
         ("remove_empty", "empty", 0, json!({}), |world| world.scale_web(0)),
         ("drift", "drifted", 1, json!({}), World::drift),
         ("expire", "expired", 1, expiring, |_| {}),
