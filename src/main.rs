@@ -44,7 +44,7 @@ enum Command {
         prices: preview::PriceOptions,
     },
     /// Run the controller on manifests, against a simulated cluster and cloud
-    Simulate(simulate::Options),
+    Simulate(Box<simulate::Options>),
     /// Print a script that completes commands and flags
     Completions { shell: clap_complete::Shell },
 }
@@ -76,7 +76,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Snapshot { options, source, prices }) => {
             snapshot::save(preview::with_prices(source.load(true)?, &prices)?, &options).map(|()| ExitCode::SUCCESS)
         }
-        Some(Command::Simulate(options)) => simulate::run(options),
+        Some(Command::Simulate(options)) => simulate::run(*options),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tenon", &mut script);
