@@ -74,9 +74,10 @@ impl Scales {
         }
     }
 
-    /// The planner's cause names the policy if that is what kept the node.
-    pub fn report_rejection(&self, services: &Services, Kept { host, cause, .. }: &Kept) {
-        if let Some(node) = self.candidates.get(host).filter(|_| cause.contains(POLICY)) {
+    /// The planner gives up on a node before it knows the best move for it, so there is no score.
+    pub fn report_rejection(&self, services: &Services, Kept { host, reason, .. }: &Kept) {
+        let node = self.candidates.get(host).filter(|node| is_balanced(&node.pool));
+        if let Some(node) = node.filter(|_| *reason == DisruptionReason::Underutilized) {
             services.metrics.of(&karpenter::BALANCED_MOVES, ["rejected", &node.pool.meta.name, POLICY]).inc();
         }
     }

@@ -122,6 +122,7 @@ fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_term
             let mut world = World::with_nodes(1, pool_spec);
             bring_about(&world);
             world.until(900, action, |world| world.instances().iter().any(|instance| !instance.is_alive()));
+            world.run_for(seconds(1));
         });
         let removals: Vec<_> = decisions(&lines).into_iter().filter(|line| line["action"] != "launch").collect();
         let [line] = removals[..] else { panic!("{action}: {removals:?}") };

@@ -110,9 +110,11 @@ fn each_node_and_pod_has_its_series_while_it_lasts() {
 #[test]
 fn pods_that_wait_are_counted_by_what_they_wait_for_and_their_text_stays_text() {
     let odd = "a\"} 1\n\\b";
+    let mut world = World::small(config(), [pool(json!({})), web(1)]);
+    let uid = world.api().list(Kind::NODE_POOL)[0].uid.to_string();
     let mut stranded = pod("stranded", json!({"nodeSelector": {keys::ZONE: "nowhere"}}));
-    stranded["metadata"]["ownerReferences"] = json!([{"apiVersion": "x/v1", "kind": "Odd", "name": odd, "uid": "u"}]);
-    let mut world = World::small(config(), [pool(json!({})), web(1), stranded]);
+    stranded["metadata"]["ownerReferences"] = json!([{"apiVersion": "x/v1", "kind": "Odd", "name": odd, "uid": uid}]);
+    world.apply([stranded]).unwrap();
     world.run_for(seconds(25));
     let scraped = world.scrape();
     scraped.assert(&[
@@ -139,8 +141,8 @@ fn pods_that_wait_are_counted_by_what_they_wait_for_and_their_text_stays_text() 
 
 #[test]
 fn each_forced_removal_has_karpenters_reason() {
-    let mut world = World::with_nodes(4, json!({}));
-    let [warned, ailing, lost, deleted] = world.instances().try_into().unwrap();
+    let mut world = World::with_nodes(3, json!({}));
+    let [warned, ailing, deleted] = world.instances().try_into().unwrap();
     world.send_message(spot_warning(&warned.id));
     world.send_message("not json".into());
     world.run_for(seconds(5));
@@ -150,7 +152,9 @@ fn each_forced_removal_has_karpenters_reason() {
     world.api().delete(&ObjectKey::global(Kind::NODE, deleted.node_name.as_str())).unwrap();
     world.intercept(|call| (call.verb == Verb::ReceiveMessages).then_some(Fault::Fail));
     world.run_for(seconds(300));
-    world.terminate(&lost.id);
+    world.scale_web(4);
+    world.until(10, "a launch", |world| world.alive().len() == 4);
+    world.terminate(&world.alive().into_iter().max_by_key(|instance| instance.launched_at).unwrap().id);
     world.run_for(seconds(600));
     let scraped = world.scrape();
     scraped.assert(&[

@@ -1,7 +1,7 @@
 //! Events and conditions that only inform.
 
 use serde_json::{Value, json};
-use tenon_actors::ports::{Kind, ObjectKey, Part};
+use tenon_actors::ports::{Kind, Part};
 use tenon_model::{Truth, keys};
 use tenon_sim::Machines;
 
@@ -36,6 +36,7 @@ fn a_pool_is_unhealthy_while_two_of_its_last_four_nodes_did_not_register_and_an_
     assert_eq!(registration_health(&world).0, Truth::Unknown);
     world.scale_web(2);
     world.await_running(2);
+    world.run_for(seconds(2));
     assert_eq!(registration_health(&world).0, Truth::True);
 }
 
@@ -99,14 +100,14 @@ fn the_balanced_policy_reports_what_it_approves_and_what_it_rejects() {
     world.scrape().assert(&[("karpenter_consolidation_score_sum", "decision=approved,policy=Balanced", 0.875)]);
 
     // A c5.large would save an eighth of this node's price.
-    let only = |types: &[&str]| json!({"template": {"spec": {"requirements": [{"key": keys::INSTANCE_TYPE, "operator": "In", "values": types}, {"key": keys::CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}]}}});
+    let only = |types: &[&str]| {
+        let one_of = |key, values: &[&str]| json!({"key": key, "operator": "In", "values": values});
+        let requirements = [one_of(keys::INSTANCE_TYPE, types), one_of(keys::CAPACITY_TYPE, &["on-demand"])];
+        json!({"template": {"spec": {"requirements": requirements}}})
+    };
     let mut world = World::with_nodes(1, only(&["m5.large"]));
     world.edit_pool(balanced);
-    patch(
-        world.api(),
-        &ObjectKey::global(Kind::NODE_POOL, "default"),
-        &json!({"spec": only(&["m5.large", "c5.large"])}),
-    );
+    world.edit_pool(only(&["m5.large", "c5.large"]));
     world.run_for(seconds(120));
     assert_eq!(world.instances().len(), 1);
     assert!(world.scrape().sum("karpenter_consolidation_moves_total", "decision=rejected") >= 1.0);
