@@ -14,6 +14,7 @@ mod jobs;
 mod judging;
 mod lookup;
 mod machine;
+mod markets;
 mod object;
 mod profiles;
 mod stamp;
@@ -83,17 +84,6 @@ impl Classes {
     }
 }
 
-async fn follow_market(services: &Services, mailbox: &Mailbox<Event>) {
-    let mut markets = services.warm.market.subscribe();
-    markets.mark_changed();
-    while markets.changed().await.is_ok() {
-        let market = markets.borrow_and_update().clone();
-        if let Some(market) = market {
-            mailbox.send(Event::Market(market)).await;
-        }
-    }
-}
-
 /// The future runs the actor and its watch.
 pub(crate) fn start(services: &Services, templates: Rc<Templates>) -> (Classes, impl Future<Output = ()>) {
     let actor = services.actor::<Resolver>(ActorName::Classes);
@@ -106,7 +96,7 @@ pub(crate) fn start(services: &Services, templates: Rc<Templates>) -> (Classes, 
         let inheritance = services.warm.classes.borrow().clone();
         futures::join!(
             actor.run(Resolver::new(&services.config, inheritance), perform),
-            follow_market(services, &mailbox),
+            markets::follow(services, &mailbox),
             blocks::drain_in_time(services),
             watch::follow(&*services.cluster, KIND, read, deliver),
         );

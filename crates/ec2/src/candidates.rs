@@ -58,7 +58,7 @@ pub(crate) fn choose<'a>(
         });
     };
     let mut placement = Placement::of(&first.labels);
-    placement.partition = placement.partition.filter(|_| claim.requirements.get(keys::PARTITION).is_some());
+    placement.partition = placement.partition.filter(|_| rules_out_a_partition(catalog, claim));
     let is_placed = |one: &Offering| Placement::of(&one.labels).partition == placement.partition;
     left.retain(|one| one.capacity_type == first.capacity_type && (placement.partition.is_none() || is_placed(one)));
     // Those that differ only in partition lie side by side.
@@ -67,6 +67,12 @@ pub(crate) fn choose<'a>(
     let order =
         Order { capacity_type: first.capacity_type, reservation: ReservationTarget::of(&first.labels), placement };
     Ok(Candidates { order, offerings: left })
+}
+
+/// If it does not, the choice is left to EC2, which knows how full each one is.
+fn rules_out_a_partition(catalog: &Catalog, claim: &Claim) -> bool {
+    let Some(allowed) = claim.requirements.get(keys::PARTITION) else { return false };
+    catalog.offerings().iter().any(|offering| !allowed.allows(offering.labels.get(keys::PARTITION)))
 }
 
 /// A launch takes one, so that it is known whose room it uses before EC2 answers.

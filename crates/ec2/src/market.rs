@@ -32,6 +32,8 @@ pub struct Market {
     on_demand: BTreeMap<Symbol, Price>,
     /// By type and zone. Empty until spot prices have been read.
     spot: BTreeMap<(Symbol, Symbol), Price>,
+    /// The user's, which count only where AWS has none.
+    stated: BTreeMap<Symbol, Price>,
 }
 
 impl Market {
@@ -44,6 +46,7 @@ impl Market {
             sold_in: BTreeMap::new(),
             on_demand: crate::catalogue::on_demand_prices(region).into_iter().collect(),
             spot: BTreeMap::new(),
+            stated: BTreeMap::new(),
         }
     }
 
@@ -68,13 +71,18 @@ impl Market {
         self.spot.extend(prices.into_iter().map(|spot| ((spot.instance_type, spot.zone), spot.price)));
     }
 
+    pub fn set_stated_prices(&mut self, prices: BTreeMap<Symbol, Price>) {
+        self.stated = prices;
+    }
+
     fn price(&self, shape: &InstanceShape, zone: &Symbol, capacity_type: CapacityType) -> Option<Price> {
-        match capacity_type {
-            CapacityType::OnDemand if !shape.supports_on_demand => None,
-            CapacityType::Spot if !shape.supports_spot => None,
+        let published = match capacity_type {
+            CapacityType::OnDemand if !shape.supports_on_demand => return None,
+            CapacityType::Spot if !shape.supports_spot => return None,
             CapacityType::Spot if !self.spot.is_empty() => self.spot.get(&(shape.name.clone(), zone.clone())).copied(),
             _ => self.on_demand.get(&shape.name).copied(),
-        }
+        };
+        published.or_else(|| self.stated.get(&shape.name).copied())
     }
 
     pub fn price_of(&self, instance_type: &str, zone: &Symbol, capacity_type: CapacityType) -> Option<Price> {
