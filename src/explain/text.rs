@@ -57,9 +57,11 @@ fn outcome(prospect: &Prospect) -> String {
         words += &format!(", together with {}", some_of(with));
     }
     if !replacements.is_empty() {
-        words += &format!(", for a new {}", some_of(replacements.iter().map(|new| &new.instance_type)));
+        words += &format!(", replaced by {}", some_of(replacements.iter().map(|new| &new.instance_type)));
     }
-    format!("{words}, which {} {} a month", if saving < 0.0 { "adds" } else { "saves" }, dollars(saving.abs()))
+    let (whose, effect) =
+        (if with.is_empty() { "which" } else { "and its share" }, if saving < 0.0 { "adds" } else { "saves" });
+    format!("{words}, {whose} {effect} {} a month", dollars(saving.abs()))
 }
 
 pub fn node(answer: &NodeExplanation, page: &mut Page) {
@@ -111,9 +113,12 @@ pub fn blockers(blockers: &[RankedBlocker], basis: &Basis, page: &mut Page) {
             blocker.until.map(|time| moment(time, basis)).unwrap_or_default(),
         ]
     });
-    page.table("Blockers, in dollars a month", &[">SAVING", ">ALONE", ">COST", ">NODES", "BLOCKER", "ENDS"], rows);
+    page.table("Blockers, in dollars a month", &[">SAVING", ">UNSHARED", ">COST", ">NODES", "BLOCKER", "ENDS"], rows);
     if !blockers.is_empty() {
-        page.line(" SAVING: on its nodes, if nothing held them. ALONE: if only this were lifted. COST: of its nodes.");
+        page.line(
+            " SAVING is its nodes' share of what lifting every blocker would save, and COST is what they cost now.",
+        );
+        page.line(" UNSHARED is the part of the saving on nodes that have no other blocker.");
     }
 }
 

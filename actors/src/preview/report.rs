@@ -238,7 +238,7 @@ pub struct RankedBlocker {
     pub nodes: Vec<Symbol>,
     /// What those nodes cost.
     pub cost_usd_per_month: f64,
-    /// What Tenon would save on them if nothing held them. A node with several blockers counts under each.
+    /// Their share of what Tenon would save if every blocker were lifted. A node with several blockers counts under each.
     pub saving_usd_per_month: f64,
     /// The part of that which is on nodes that have no other blocker.
     pub sole_saving_usd_per_month: f64,

@@ -23,7 +23,7 @@ pub(super) struct Study {
     pub notes: Vec<String>,
 }
 
-/// With `focus`, that node is examined even if the work is cut short.
+/// With `focus`, only that node's blockers are lifted, and it is examined even if the work is cut short.
 pub(super) fn study(preview: &Preview, rounds: u32, focus: Option<&HostId>) -> Study {
     let mut stage = Stage::new(preview);
     let mut notes = stage.notes();
@@ -36,13 +36,15 @@ pub(super) fn study(preview: &Preview, rounds: u32, focus: Option<&HostId>) -> S
     // Until buffers have their room, the ledger keeps every node for them.
     stage.keep(Standing::Headroom);
     let mut holds = stage.holds();
-    let held: Vec<HostId> = holds.iter().filter(|(_, all)| !all.is_empty()).map(|(id, _)| id.clone()).collect();
+    let mut held: Vec<HostId> = holds.iter().filter(|(_, all)| !all.is_empty()).map(|(id, _)| id.clone()).collect();
 
     stage.protect(&held);
     let is_settled = rounds > 1 && stage.play(rounds / 2);
     let (unaided, causes) = (stage.deeds.len(), stage.causes.clone());
     let slots = stage.slots();
     stage.lift_blockers();
+    held.retain(|id| focus.is_some_and(|focus| focus != id));
+    stage.protect(&held);
     let is_complete = stage.play(rounds.div_ceil(2)) && is_settled;
     if is_settled {
         hold_large_groups(&stage, &stage.deeds[unaided..], &slots, &mut holds);

@@ -70,7 +70,7 @@ fn preview_of(world: &mut World, change: impl FnOnce(&mut World)) -> Preview {
         let listing = Listing::from_aws(&*cloud, &config(), now).await.unwrap();
         Preview::new(scene, &listing, Some(&*cloud), gated()).await
     });
-    preview.pace = Pace { boot: seconds(45), drain: seconds(10) };
+    preview.pace = Pace { boot: seconds(31), drain: seconds(6) };
     preview
 }
 
@@ -122,7 +122,7 @@ fn assert_comes_true(world: &mut World, plan: &Forecast) -> Duration {
 
 #[track_caller]
 fn assert_about(took: Duration, plan: &Forecast) {
-    assert!(took.as_secs().abs_diff(plan.seconds) <= 45 + plan.seconds / 10, "{took:?} for {} s", plan.seconds);
+    assert!(took.as_secs().abs_diff(plan.seconds) <= 30 + plan.seconds / 10, "{took:?} for {} s", plan.seconds);
 }
 
 fn drifts(plan: &Forecast) -> Vec<&str> {
@@ -143,7 +143,7 @@ fn pending_pods_get_the_nodes_that_were_planned() {
         world.apply([sized("api", 4, "3500m"), sized("huge", 1, "40")]).unwrap();
     });
     let plan = preview.plan();
-    assert!(plan.after.nodes > plan.before.nodes && plan.unplaced.len() == 1);
+    assert_eq!((plan.actions[0].reason, plan.unplaced.len()), (Reason::Pending, 1));
     for pod in world.pods().iter().filter(|pod| pod.is_workload()) {
         let expected = match pod.labels.get("app").unwrap().as_str() {
             "web" => PodOutcome::Bound,
@@ -200,10 +200,10 @@ fn wide_rounds_give_the_same_times_as_waves_and_a_plan_that_is_cut_short_says_so
     let mut preview = preview_of(&mut world, |world| world.drift());
     let starts =
         |plan: Forecast| (plan.actions.iter().map(|it| it.starts_after_seconds).collect::<Vec<_>>(), plan.is_at_rest);
-    assert_eq!(starts(preview.plan()), (vec![0, 0, 55, 55, 110], true));
+    assert_eq!(starts(preview.plan()), (vec![0, 0, 37, 37, 74], true));
     preview.rounds = Some(1);
     assert!(preview.plan().basis.notes.iter().any(|note| note.contains("not at rest after 1 round")));
-    assert_eq!(starts(preview.plan()), (vec![0, 0, 55, 55, 110], false));
+    assert_eq!(starts(preview.plan()), (vec![0, 0, 37, 37, 74], false));
 }
 
 #[test]
@@ -376,6 +376,5 @@ fn a_node_that_has_been_unhealthy_for_too_long_is_replaced() {
         preview_of(&mut world, |world| drop(world.api().patch(&world.node_key(), Part::Status, &status).unwrap()))
             .plan();
     assert_eq!(reasons(&plan), [Reason::Unhealthy; 2]);
-    // A repair deletes its pods rather than evict them.
-    assert_comes_true(&mut world, &Forecast { evictions: 0, ..plan });
+    assert_comes_true(&mut world, &plan);
 }
