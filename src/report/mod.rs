@@ -42,11 +42,11 @@ fn page(plan: &Forecast) -> Markup {
                 main {
                     (summary::pools(plan))
                     (summary::blockers(plan))
-                    (summary::unplaced(plan))
                     (nodes::section(plan))
+                    (summary::unplaced(plan))
                 }
                 footer {
-                    p { (plan.basis.prices.summary) " A month is 730 hours. Only instances are counted." }
+                    p { (plan.basis.prices.summary) " A month is 730 hours." }
                     @for note in &plan.basis.notes { p { (note) } }
                 }
                 script { (PreEscaped(SCRIPT)) }

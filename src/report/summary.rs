@@ -101,6 +101,9 @@ pub fn pools(plan: &Forecast) -> Markup {
 }
 
 fn names<N: AsRef<str>>(all: &[N], noun: &str) -> Markup {
+    if let [only] = all {
+        return html! { div.names { (only.as_ref()) } };
+    }
     html! {
         details.names {
             summary { (counted(all.len(), noun)) }
@@ -116,7 +119,7 @@ pub fn blockers(plan: &Forecast) -> Markup {
     let table = |blockers: &[tenon_actors::preview::RankedBlocker]| {
         html! { div.scroll { table {
             thead { tr {
-                th.wide { "Blocker" } th { "Saving it holds back, a month" } th.figure { "If only it goes" }
+                th.wide { "Blocker" } th { "Saving it holds back, a month" } th.figure { "If it alone is lifted" }
                 th.figure { "Its nodes cost" }
             } }
             tbody { @for blocker in blockers { tr {
