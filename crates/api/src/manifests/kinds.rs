@@ -77,6 +77,11 @@ pub fn group(api_version: &str) -> &str {
 
 /// A near miss of a known kind is an error, because passing it through would silently leave the object out.
 pub fn recognise(api_version: &str, name: &str) -> Result<Option<&'static KnownKind>, Problem> {
+    for (field, text) in [("apiVersion", api_version), ("kind", name)] {
+        if let Some(stray) = text.chars().find(|letter| !letter.is_ascii_alphanumeric() && !"./-".contains(*letter)) {
+            return Err(Problem::new(field, format!("{text:?} cannot have the character {stray:?}")));
+        }
+    }
     let written_group = group(api_version);
     let is_karpenters = RESERVED_DOMAINS.contains(&written_group);
     let Some(kind) = KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(name)) else {
@@ -92,7 +97,8 @@ pub fn recognise(api_version: &str, name: &str) -> Result<Option<&'static KnownK
     };
     let same_group = written_group == group(kind.api_version);
     // Custom resources have a dot in their group, and may share a name with any kind.
-    if written_group.contains('.') && !same_group && !is_karpenters {
+    let is_near = written_group.contains("karpenter") || nearest(written_group, [group(kind.api_version)]).is_some();
+    if written_group.contains('.') && !same_group && !is_near {
         Ok(None)
     } else if same_group && is_karpenters && api_version.ends_with("/v1beta1") && kind.api_version.ends_with("/v1") {
         Err(predates_v1(api_version))

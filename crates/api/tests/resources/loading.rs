@@ -170,6 +170,10 @@ fn a_near_miss_of_a_known_kind_names_the_cause() {
         ("karpenter.sh/v1", "Nodepool", "spelt NodePool"),
         ("karpenter.sh/v1", "NodePools", "no such kind"),
         ("apps/v1", "Deploymnet", "did you mean Deployment?"),
+        ("karpenter.io/v1", "NodePool", "served as karpenter.sh/v1"),
+        ("karpentre.sh/v1", "NodePool", "served as karpenter.sh/v1"),
+        (" karpenter.sh/v1", "NodePool", "cannot have the character ' '"),
+        ("v1", "Ｐod", "cannot have the character 'Ｐ'"),
         ("extensions/v1beta1", "Deployment", "served as apps/v1"),
         ("", "Pod", "apiVersion: every object needs"),
     ] {

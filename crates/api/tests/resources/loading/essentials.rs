@@ -63,6 +63,8 @@ fn the_readers_lose_nothing() {
     reads_the_same::<core::v1::PersistentVolume, _>(builtin::volume);
     reads_the_same::<core::v1::PersistentVolumeClaim, _>(builtin::volume_claim);
     reads_the_same::<apps::v1::DaemonSet, _>(builtin::daemon_template);
+    reads_the_same::<apps::v1::Deployment, _>(builtin::scalable);
+    reads_the_same::<core::v1::PodTemplate, _>(builtin::pod_template);
     reads_the_same::<policy::v1::PodDisruptionBudget, _>(builtin::pod_budget);
     reads_the_same::<storage::v1::StorageClass, _>(builtin::storage_class);
     reads_the_same::<storage::v1::CSINode, _>(builtin::csi_node);
