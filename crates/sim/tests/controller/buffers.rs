@@ -6,7 +6,7 @@ use tenon_actors::{Config, Gates};
 use tenon_model::{Resources, keys};
 use tenon_sim::Machines;
 
-use crate::small_world::minutes;
+use crate::small_world::{minutes, on_demand_pool};
 use crate::world::*;
 
 fn gated() -> Config {
@@ -64,7 +64,7 @@ fn room_is_kept_through_a_restart_refilled_when_it_is_used_and_given_up_with_the
 
 #[test]
 fn consolidation_leaves_the_room_and_follows_a_buffer_that_shrinks() {
-    let mut world = World::small(gated(), [pool(json!({})), deployment("web", 1, json!({})), like_web(28)]);
+    let mut world = World::small(gated(), [on_demand_pool(), deployment("web", 1, json!({})), like_web(28)]);
     let cores = |world: &World| world.nodes().iter().map(|node| node.allocatable.cpu).sum::<i64>();
     await_room(&mut world);
     world.run_for(minutes(10));
@@ -72,7 +72,8 @@ fn consolidation_leaves_the_room_and_follows_a_buffer_that_shrinks() {
     world.run_for(minutes(10));
     assert!(cores(&world) >= 14_500 && world.instances().len() == launched, "{}", world.history());
     world.apply([like_web(2)]).unwrap();
-    world.until(900, "one small node", |world| world.alive().len() == 1 && cores(world) == 1930);
+    world.run_for(minutes(10));
+    assert!(world.alive().len() == 1 && cores(&world) == 1930, "{}", world.history());
     await_room(&mut world);
 }
 

@@ -6,7 +6,7 @@ use tenon_actors::{Config, Gates};
 use tenon_model::{Resources, keys};
 use tenon_sim::Machines;
 
-use crate::small_world::minutes;
+use crate::small_world::{minutes, on_demand_pool};
 use crate::world::*;
 
 fn gated() -> Config {
@@ -39,8 +39,7 @@ fn an_overlaid_price_decides_the_launch_only_under_the_gate() {
 
 #[test]
 fn consolidation_follows_an_overlay_that_comes_and_goes() {
-    let on_demand = json!([{"key": keys::CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}]);
-    let mut world = World::small(gated(), [pool(json!({"template": {"spec": {"requirements": on_demand}}})), web(1)]);
+    let mut world = World::small(gated(), [on_demand_pool(), web(1)]);
     world.await_running(1);
     world.apply([bargain()]).unwrap();
     world.until(900, "the bargain", |world| world.nodes().len() == 1 && only_type(world) == "m5.xlarge");

@@ -18,6 +18,12 @@ pub fn frozen_pool() -> Value {
     pool(json!({"disruption": {"budgets": [{"nodes": "0"}]}}))
 }
 
+/// Its nodes can be swapped for cheaper ones, as spot cannot.
+pub fn on_demand_pool() -> Value {
+    let on_demand = json!([{"key": tenon_model::keys::CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}]);
+    pool(json!({"template": {"spec": {"requirements": on_demand}}}))
+}
+
 pub fn small_world(config: Config, objects: impl IntoIterator<Item = Value>) -> World {
     let world = World::with_config(config, objects);
     world.narrow_catalogue(&["m5.large", "c5.large"]);

@@ -69,7 +69,8 @@ fn the_limit_on_nodes_holds_replicas_back() {
 
 #[test]
 fn pending_pods_use_new_replicas_before_any_other_pool_launches() {
-    let world = holding(2, [dynamic_pool(), web(3)]);
+    let mut world = World::small(gated(), [pool(json!({"replicas": 2})), dynamic_pool(), web(3)]);
+    world.await_running(3);
     let of_pool = |name| world.claims().iter().filter(|claim| claim.pool().unwrap() == name).count();
     assert_eq!((of_pool("default"), of_pool("dynamic"), world.instances().len()), (2, 1, 3));
 }
