@@ -194,9 +194,14 @@ fn a_node_with_neither_claim_nor_instance_is_removed_only_if_it_is_tenons() {
     assert_eq!(world.only_node().meta.name, "theirs");
 }
 
+/// A dry run lists the pools, and keeps a launch template in use.
+fn without_dry_runs() -> tenon_actors::Config {
+    tenon_actors::Config { dry_run: false, ..config() }
+}
+
 #[test]
 fn with_no_garbage_nothing_is_listed_in_the_api_server_but_the_classes() {
-    let mut world = one_node(config());
+    let mut world = one_node(without_dry_runs());
     let calls = calls_during(&mut world, minutes(60));
     let listed: Vec<_> = calls.iter().filter(|(verb, _)| *verb == Verb::List).map(|(_, kind)| *kind).collect();
     assert_eq!(listed, [Some(NODE_CLASS); 2]);
@@ -250,7 +255,7 @@ fn no_profile_is_deleted_in_an_isolated_vpc_or_while_classes_cannot_be_listed() 
 
 #[test]
 fn idle_launch_templates_are_deleted_only_after_a_whole_listing_and_are_made_again() {
-    let mut world = one_node(config());
+    let mut world = one_node(without_dry_runs());
     world.intercept(|call| (call.verb == Verb::DescribeLaunchTemplates).then_some(Fault::Fail));
     world.run_for(minutes(45));
     assert!(!world.launch_templates().is_empty());
