@@ -117,6 +117,8 @@ struct Term {
     overlaid: overlays::Overlaid,
     /// The nodes that each static pool lacked when the provisioner was last told.
     shortfalls: BTreeMap<Symbol, usize>,
+    /// Since when each has had nodes to launch, without a break.
+    short_since: BTreeMap<Symbol, Timestamp>,
     headroom: standing::Headroom,
     reservations: BTreeMap<Symbol, launches::Reservation>,
     nominations: nominations::Nominations,

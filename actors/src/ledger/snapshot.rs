@@ -28,8 +28,8 @@ impl Ledger {
             pod.is_workload() && !pod.finished && (pod.deleted_at.is_none() || pod.owner == Owner::StatefulSet);
         let member = || self.nodes.get(node).and_then(|node| self.member(&self.host_of(node)));
         let loses_node = |member: Member<'_>| {
-            let is_bounded =
-                member.doom.is_some() || member.claim.is_some_and(|claim| claim.termination_grace_period.is_some());
+            let is_bounded = member.doom.is_some_and(|doom| doom.cause != super::Cause::SCALED_DOWN)
+                || member.claim.is_some_and(|claim| claim.termination_grace_period.is_some());
             // It would hold an empty replacement for as long as it holds its own node.
             let holds_on = || pod.protection == Protection::Always || self.pin(pod).is_some_and(|pin| pin.is_lasting());
             member.claim.is_some() && member.is_leaving() && (is_bounded || !holds_on())

@@ -18,10 +18,7 @@ pub(crate) struct StatusPatch {
 impl Ledger {
     pub(super) fn upkeep(&mut self, now: Timestamp) -> Vec<StatusPatch> {
         self.trim_static_pools(now);
-        let shortfalls = self.shortfalls();
-        // The provisioner tries a lasting shortfall again by itself.
-        self.term.news.provisioner.new_pods |= !shortfalls.is_empty() && shortfalls != self.term.shortfalls;
-        self.term.shortfalls = shortfalls;
+        self.note_shortfalls();
         self.overlay_patches(now).chain(self.buffer_patches(now)).collect()
     }
 }

@@ -58,7 +58,7 @@ pub struct Blueprint {
 impl Buffer {
     /// The larger of `replicas` and `percentage`, as far as the limits allow. With neither, the limits alone decide.
     pub fn count(&self, source: &Blueprint) -> u32 {
-        let share = self.percentage.zip(source.replicas.filter(|replicas| *replicas > 0));
+        let share = self.percentage.zip(source.replicas);
         let share = share.map(|(percent, replicas)| (u64::from(percent) * u64::from(replicas)).div_ceil(100));
         let wanted = self.replicas.map(u64::from).max(share);
         let held = |(name, limit): (&Symbol, &i64)| limit.max(&0).checked_div(source.pod.needs.requests.get(name));

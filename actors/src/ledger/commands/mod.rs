@@ -137,6 +137,10 @@ impl Commands {
         matches!(host, HostId::Claim(name) if self.holds.get(name).is_some_and(|held| !matches!(held, Intent::Abort(_))))
     }
 
+    pub fn is_backing_off(&self, host: &HostId, now: Timestamp) -> bool {
+        matches!(host, HostId::Claim(name) if self.setbacks.get(name).is_some_and(|setback| now < setback.retry_at))
+    }
+
     pub fn is_destination(&self, host: &HostId) -> bool {
         self.open.values().any(|command| command.destinations.contains(host))
     }

@@ -89,7 +89,10 @@ impl Ledger {
             let has_changed = needs(&old) != needs(&pods);
             self.buffers.pods.extend((!pods.is_empty()).then_some((key, pods)));
             if has_changed {
-                old.iter().for_each(|pod| self.term.letdowns.forget(&pod.uid));
+                for pod in &old {
+                    self.term.letdowns.forget(&pod.uid);
+                    self.term.headroom.launched_for.remove(&pod.uid);
+                }
                 self.term.headroom.keep_only(&self.buffers.pods());
                 self.term.news.provisioner.new_pods = true;
                 self.stir();

@@ -13,8 +13,8 @@ use crate::ledger::{Blocker, ClaimOrder, Ledger, Proposal, Refusal};
 #[derive(Default)]
 pub(in crate::ledger) struct Headroom {
     by_host: BTreeMap<HostId, Vec<Arc<Pod>>>,
-    /// The node that was last launched for each pod.
-    launched_for: BTreeMap<Uid, HostId>,
+    /// The new node that each pod counts on, until that has shown that it holds the pod.
+    pub(super) launched_for: BTreeMap<Uid, HostId>,
     /// Each pod of the last plan, with why it has no room, if it has none.
     pub(super) outcomes: BTreeMap<Uid, Option<String>>,
 }
@@ -90,12 +90,26 @@ impl Ledger {
             outcomes.extend(wanted(&left.pods).iter().map(|pod| (pod.uid.clone(), Some(left.reason.clone()))));
         }
         by_host.retain(|_, pods| !pods.is_empty());
+        by_host.iter().for_each(|(host, pods)| self.follow_launches(host, pods, now));
         let headroom = &mut self.term.headroom;
         if (&headroom.by_host, &headroom.outcomes) != (&by_host, &outcomes) {
             (headroom.by_host, headroom.outcomes) = (by_host, outcomes);
             self.stir();
         }
         Ok(orders)
+    }
+
+    /// Like pods swap seats from plan to plan. One that fits on a node which is all that it will be was not let down.
+    fn follow_launches(&mut self, host: &HostId, pods: &[Arc<Pod>], now: Timestamp) {
+        let is_proven = self.member(host).is_some_and(|one| one.is_initialized() && !self.is_starting(&one, now));
+        for pod in pods {
+            if is_proven {
+                self.term.headroom.launched_for.remove(&pod.uid);
+                self.term.letdowns.forget(&pod.uid);
+            } else if let Some(launched) = self.term.headroom.launched_for.get_mut(&pod.uid) {
+                *launched = host.clone();
+            }
+        }
     }
 
     /// A pod that needs a new node although no real pod has touched the last one would need another after that.

@@ -71,7 +71,7 @@ impl Ledger {
     /// Checks the plan for a standing order against the present, and grants it.
     pub fn fill(&mut self, kind: Standing, plan: &Proposal, now: Timestamp) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
         let orders = match kind {
-            Standing::Replicas => self.add_replicas(plan)?,
+            Standing::Replicas => self.add_replicas(plan, now)?,
             Standing::Headroom => self.seat_buffers(plan, now)?,
         };
         orders.iter().for_each(|order| self.release_order(&order.name, now));

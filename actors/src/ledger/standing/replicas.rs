@@ -1,5 +1,6 @@
 //! Holding each static pool to its `replicas`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,7 +47,7 @@ impl Ledger {
         limit.saturating_sub(self.members_of(pool).count())
     }
 
-    pub(in crate::ledger) fn shortfalls(&self) -> BTreeMap<Symbol, usize> {
+    pub(super) fn shortfalls(&self) -> BTreeMap<Symbol, usize> {
         let shortfall = |(pool, replicas): (&Arc<Pool>, usize)| {
             self.catalog_for(pool)?;
             let lacking = replicas.saturating_sub(self.members_of(pool).filter(|one| self.is_replica(one)).count());
@@ -57,13 +58,20 @@ impl Ledger {
         self.static_pools().filter_map(shortfall).collect()
     }
 
-    pub(super) fn add_replicas(&mut self, proposal: &Proposal) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
+    pub(super) fn add_replicas(
+        &mut self,
+        proposal: &Proposal,
+        now: Timestamp,
+    ) -> Result<Vec<Arc<ClaimOrder>>, Refusal> {
         let (mut shortfalls, mut granted) = (self.shortfalls(), Vec::new());
         for planned in &proposal.plan.claims {
             if let Some(left) = shortfalls.get_mut(&planned.pool).filter(|left| **left > 0) {
                 *left -= 1;
                 granted.push((self.pool_as_planned(&planned.pool, &proposal.pools)?, planned));
             }
+        }
+        for (pool, _) in &granted {
+            self.term.short_since.entry(pool.meta.name.clone()).or_insert(now);
         }
         Ok(granted.into_iter().map(|(pool, planned)| self.reserve(pool, planned, None)).collect())
     }
@@ -78,12 +86,19 @@ impl Ledger {
             if count == 0 {
                 continue;
             }
+            // An abort means that the old node is to stay, so it is the successor that is left over.
+            let was_kept = |member: &Member<'_>| self.term.commands.is_backing_off(&member.id, now);
+            let follows_abort = members.iter().any(was_kept);
             members.sort_by_cached_key(|member| {
                 let is_protected = member.node.is_some_and(|node| node.do_not_disrupt)
                     || self.pods_on(member).any(|pod| pod.is_protected(now));
-                let cost = disruption_cost(self.pods_on(member).filter(|pod| pod.must_move()));
+                let is_pinned = self.pods_on(member).any(|pod| pod.must_move() && self.pin(pod).is_some());
                 let is_launched = member.claim.is_some_and(|claim| claim.provider_id.is_some());
-                (is_protected, is_launched, (cost * 1000.0) as u64, member.is_initialized())
+                let successor = member.claim.filter(|claim| claim.is_replacement && follows_abort && !was_kept(member));
+                let newest_first = Reverse(successor.map(|claim| claim.meta.created));
+                let cost = disruption_cost(self.pods_on(member).filter(|pod| pod.must_move())) * 1000.0;
+                let holds_on = was_kept(member) || is_pinned;
+                (is_protected, is_launched, newest_first, holds_on, cost as u64, member.is_initialized())
             });
             // One whose claim is still being created is condemned when that is seen.
             surplus.extend(members.iter().take(count).filter_map(|one| Some((one.id.clone(), one.uid()?.clone()))));
@@ -93,14 +108,25 @@ impl Ledger {
         }
     }
 
+    fn launching_static_pools(&self) -> BTreeMap<&Symbol, &Arc<Pool>> {
+        let orders = self.term.reservations.values().map(|held| &held.order).filter(|order| order.replaces.is_none());
+        orders.filter(|order| order.pool.replicas.is_some()).map(|order| (&order.pool.meta.name, &order.pool)).collect()
+    }
+
+    /// Tells the provisioner of a new shortfall. It tries a lasting one again by itself.
+    pub(in crate::ledger) fn note_shortfalls(&mut self) {
+        let shortfalls = self.shortfalls();
+        let launching: Vec<Symbol> = self.launching_static_pools().into_keys().cloned().collect();
+        self.term.short_since.retain(|pool, _| shortfalls.contains_key(pool) || launching.contains(pool));
+        self.term.news.provisioner.new_pods |= !shortfalls.is_empty() && shortfalls != self.term.shortfalls;
+        self.term.shortfalls = shortfalls;
+    }
+
     /// Those of `pending` that may fit on a static pool's new nodes, whose size is known only once they are launched.
     pub(in crate::ledger) fn awaiting_replicas(&self, pending: &[Arc<Pod>], now: Timestamp) -> BTreeMap<Uid, String> {
-        let is_fresh = |since: Timestamp| now < after(since, LAUNCH_WAIT);
-        let launching = self.term.reservations.values().filter(|held| held.released.is_some_and(is_fresh));
-        let pools: BTreeMap<_, _> = launching
-            .filter(|held| held.order.pool.replicas.is_some() && held.order.replaces.is_none())
-            .map(|held| (&held.order.pool.meta.name, &held.order.pool))
-            .collect();
+        let is_fresh = |since: &Timestamp| now < after(*since, LAUNCH_WAIT);
+        let mut pools = self.launching_static_pools();
+        pools.retain(|name, _| self.term.short_since.get(*name).is_some_and(is_fresh));
         let reason = |pod: &Arc<Pod>| {
             let (name, _) = pools.iter().find(|(_, pool)| pod.needs.repelled_by(&pool.taints).is_none())?;
             Some((pod.uid.clone(), format!("it may fit on the nodes that the static pool {name:?} is launching")))

@@ -41,7 +41,7 @@ fn the_count_is_the_larger_wish_within_the_limits() {
         ("replicas: 0, limits: {cpu: 2}", Some(10), 0),
         ("replicas: 2, limits: {nvidia.com/gpu: 0}", Some(10), 2),
         ("limits: {cpu: 4, memory: 5Gi}", Some(10), 5),
-        ("percentage: 10, limits: {cpu: 4}", Some(0), 8),
+        ("percentage: 10, limits: {cpu: 4}", Some(0), 0),
         ("limits: {cpu: -1}", Some(10), 0),
         ("limits: {nvidia.com/gpu: 4}", Some(10), 0),
         ("percentage: 2147483647", Some(2_000_000_000), 2_147_483_647),

@@ -16,7 +16,13 @@ pub fn keep_headroom(mut snapshot: Snapshot, seats: &BTreeMap<Uid, HostId>) -> P
     if on_same_hosts.unplaced.is_empty() {
         return on_same_hosts;
     }
-    let kept: Vec<_> = hosts.iter().filter_map(|host| as_routed(&snapshot, seats, host)).flatten().collect();
+    let mut only_seated = open_only(&snapshot, |host| hosts.contains(host));
+    only_seated.pending.retain(|pod| seats.contains_key(&pod.uid));
+    // Going host by host costs a plan for each.
+    let kept = match provision(&only_seated) {
+        together if together.unplaced.is_empty() => together.placements,
+        _ => hosts.iter().filter_map(|host| as_routed(&snapshot, seats, host)).flatten().collect(),
+    };
     let seated: BTreeSet<&Uid> = kept.iter().flat_map(|placed| &placed.pods).map(|pod| &pod.uid).collect();
     let staying: Vec<_> = snapshot.pending.extract_if(.., |pod| seated.contains(&pod.uid)).collect();
     snapshot.promise(&kept, &staying);

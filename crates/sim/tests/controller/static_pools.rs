@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tenon_actors::ports::{Kind, ObjectKey};
 use tenon_actors::{Config, Gates};
 use tenon_model::keys;
+use tenon_sim::{Fault, Verb};
 
 use crate::small_world::minutes;
 use crate::world::*;
@@ -135,4 +136,41 @@ fn drift_waits_for_room_under_the_limit_and_says_so() {
     world.run_for(minutes(2));
     world.assert_in_service();
     assert!(world.events("DisruptionBlocked").iter().any(|message| message.contains("limits.nodes")));
+}
+
+#[test]
+fn an_aborted_drift_gives_up_the_successor_and_keeps_the_node_that_was_to_stay() {
+    let mut world = holding(1, [deployment("web", 3, json!({})), pod_budget("web", 1)]);
+    world.drift();
+    world.until(200, "two evictions", |world| world.evictions() == 2);
+    patch(world.api(), &world.first_node_key(), &json!({"spec": {"taints": null}}));
+    world.pause(Some("true"));
+    world.run_for(minutes(3));
+    world.assert_first_node_in_service();
+    assert_eq!((world.alive().len(), world.running().len()), (1, 3));
+}
+
+#[test]
+fn a_pool_whose_launches_keep_failing_holds_other_pools_back_only_once() {
+    let mut world = World::small(gated(), [pool(json!({"replicas": 1})), dynamic_pool(), web(0)]);
+    let is_of_static_pool = |claim: &tenon_model::Claim| claim.pool().unwrap() == "default";
+    world.intercept(|call| (call.verb == Verb::CreateFleet).then_some(Fault::Deny));
+    world.run_for(seconds(10));
+    world.scale_web(1);
+    for _ in 0..12 {
+        for claim in world.claims().into_iter().filter(is_of_static_pool) {
+            world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, claim.meta.name)).unwrap();
+        }
+        world.run_for(seconds(3));
+    }
+    assert!(!world.claims().iter().all(is_of_static_pool), "{}", world.history());
+}
+
+#[test]
+fn a_protected_pod_on_a_surplus_node_gets_no_node_that_it_would_never_use() {
+    let mut world = holding(1, [dynamic_pool(), web(1)]);
+    patch(world.api(), &pod_key(&world.running()[0].name), &protection());
+    world.edit_pool(json!({"replicas": 0}));
+    world.run_for(minutes(2));
+    assert_eq!((world.instances().len(), world.running().len()), (1, 1));
 }
