@@ -212,7 +212,10 @@ fn what_karpenter_has_left_half_done_and_what_has_no_price_are_noted() {
         ("instance-type: r6i.2xlarge", "instance-type: r99z.2xlarge"),
     ]);
     let text = printed("plan --rounds 1 -f -", &input);
-    assert_says(&text, &["(ip-10-0-2-16) would lose the taint", "(ip-10-0-2-14) cannot be priced"]);
+    assert_says(
+        &text,
+        &["(ip-10-0-2-16) would lose the taint", "(ip-10-0-2-14) cannot be priced", "savings was cut short"],
+    );
 }
 
 #[test]

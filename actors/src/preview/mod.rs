@@ -97,8 +97,11 @@ impl Preview {
     pub fn plan(&self) -> Forecast {
         std::thread::scope(|scope| {
             let study = scope.spawn(|| self.study(None));
-            let forecast = forecast::forecast(self, self.rounds.unwrap_or_else(|| self.affordable_rounds()));
-            Forecast { blockers: joined(study).blockers, ..forecast }
+            let mut forecast = forecast::forecast(self, self.rounds.unwrap_or_else(|| self.affordable_rounds()));
+            let study::Study { blockers, notes, .. } = joined(study);
+            let doubts = notes.into_iter().filter(|note| note == study::CUT_SHORT && !blockers.is_empty());
+            forecast.basis.notes.extend(doubts);
+            Forecast { blockers, ..forecast }
         })
     }
 

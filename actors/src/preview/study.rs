@@ -17,6 +17,9 @@ use super::{BlockerKind, Hold, NodeStanding, Preview, Prospect, RankedBlocker, R
 use crate::ledger::{Observation, Resident, Standing};
 use crate::watch::Change;
 
+pub(super) const CUT_SHORT: &str = "The search for the blockers' savings was cut short, so they are rough, and $0 may \
+    mean that a node has had no turn. Raise --rounds to go on, or ask `tenon explain node` about one.";
+
 pub(super) struct Study {
     pub nodes: BTreeMap<HostId, NodeStanding>,
     pub blockers: Vec<RankedBlocker>,
@@ -50,11 +53,7 @@ pub(super) fn study(preview: &Preview, rounds: u32, focus: Option<&HostId>) -> S
         hold_large_groups(&stage, &stage.deeds[unaided..], &slots, &mut holds);
     }
     if !is_complete {
-        notes.push(
-            "The search was cut short, so savings are rough: held nodes may be credited with room that others would \
-             have used, and later rounds may find more. Raise --rounds for exact figures."
-                .to_owned(),
-        );
+        notes.push(CUT_SHORT.to_owned());
     }
     if let Some(id) = focus.filter(|id| !stage.causes.contains_key(*id) && stage.ledger.resident(id).is_some()) {
         stage.search(true, Some(id));
