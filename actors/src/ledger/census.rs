@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::condition_types::{INITIALIZED, LAUNCHED};
-use tenon_model::{Catalog, Claim, ClassRef, Conditions, Meta, Node, Pod, Pool, Price, Resources, Symbol, Uid};
+use tenon_model::{Buffer, Catalog, Claim, ClassRef, Conditions, Meta, Node, Pod, Pool, Price, Resources, Symbol, Uid};
 use tenon_planner::{HostId, PodsByUid};
 
 use super::commands::DisruptionCensus;
@@ -47,6 +47,7 @@ pub(crate) struct Objects {
     pub pods: Vec<Arc<Pod>>,
     pub pod_times: BTreeMap<Uid, PodTimes>,
     pub classes: Vec<Arc<(Meta, Conditions)>>,
+    pub buffers: Vec<Arc<Buffer>>,
 }
 
 pub(crate) struct CountedNode {
@@ -129,6 +130,7 @@ impl Ledger {
         Objects {
             nodes: self.nodes.values().map(node).collect(),
             pods: self.pods.values().cloned().collect(),
+            buffers: self.buffers.all(),
             pod_times: self.term.pod_times.clone(),
             classes: self.classes.values().flat_map(|classes| classes.values()).cloned().collect(),
         }

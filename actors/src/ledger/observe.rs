@@ -101,7 +101,7 @@ impl Ledger {
                 self.pools.apply(change).into_iter().for_each(|diff| self.pool_changed(diff, now));
             }
             Observation::Overlay(change) => self.overlays.apply(change).into_iter().for_each(|_| self.supply_changed()),
-            Observation::Buffer(change) => self.observe_buffers(change),
+            Observation::Buffer(change) => self.observe_buffers(change, now),
             Observation::Blueprint(kind, change) => self.observe_blueprints(kind, change),
             Observation::Class { group, kind, change } => {
                 let diffs = self.classes.entry((group, kind)).or_default().apply(change);

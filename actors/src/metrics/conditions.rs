@@ -1,9 +1,9 @@
-//! The `operator_*` series: the conditions and the deletions of claims, Nodes, pools and classes.
+//! The `operator_*` series: the conditions and the deletions of claims, Nodes, pools, classes and buffers.
 
 use std::io;
 
 use jiff::Timestamp;
-use tenon_model::{Claim, Condition, Conditions, Labels, Meta, Node, Pool, Truth, keys};
+use tenon_model::{Buffer, Claim, Condition, Conditions, Labels, Meta, Node, Pool, Truth, keys};
 
 use super::family::Buckets;
 use super::karpenter::GO_DEFAULT;
@@ -68,8 +68,9 @@ static OF_CLAIMS: Families = families!("operator_nodeclaim_", SPANS, CLASS_LABEL
 static OF_NODES: Families = families!("operator_node_", SPANS, CLASS_LABEL, POOL_LABEL, "karpenter_sh_initialized");
 static OF_POOLS: Families = families!("operator_nodepool_", SPANS, "", "", "");
 static OF_CLASSES: Families = families!("operator_ec2nodeclass_", GO_DEFAULT, "", "", "");
+static OF_BUFFERS: Families = families!("operator_capacitybuffer_", SPANS, "", "", "namespace");
 /// The older form, which has all kinds but Nodes.
-static OF_ALL: Families = families!("operator_", GO_DEFAULT, "group", "kind", "");
+static OF_ALL: Families = families!("operator_", GO_DEFAULT, "group", "kind", "namespace");
 
 /// An object with conditions.
 #[derive(Clone, Copy)]
@@ -77,7 +78,7 @@ pub(crate) struct Subject<'a> {
     families: &'static Families,
     labels: [&'a str; 3],
     /// Its labels in the older form.
-    kind: Option<[&'static str; 3]>,
+    kind: Option<[&'a str; 3]>,
     meta: &'a Meta,
     conditions: &'a Conditions,
 }
@@ -113,6 +114,13 @@ impl<'a> From<&'a (Meta, Conditions)> for Subject<'a> {
     fn from((meta, conditions): &'a (Meta, Conditions)) -> Self {
         let kind = kind_labels(Kind::of_class::<tenon_api::EC2NodeClass>());
         Self { families: &OF_CLASSES, labels: [""; 3], kind, meta, conditions }
+    }
+}
+
+impl<'a> From<&'a Buffer> for Subject<'a> {
+    fn from(Buffer { meta, conditions, namespace, .. }: &'a Buffer) -> Self {
+        let kind = Some([Kind::CAPACITY_BUFFER.group, Kind::CAPACITY_BUFFER.name, namespace.as_str()]);
+        Self { families: &OF_BUFFERS, labels: ["", "", namespace.as_str()], kind, meta, conditions }
     }
 }
 
@@ -157,11 +165,13 @@ pub(super) fn write(out: &mut Text, census: &Census, objects: &Objects) -> io::R
     let claims = census.claims.iter().map(|counted| Subject::from(&*counted.claim));
     let pools = census.pools.iter().map(|counted| Subject::from(&*counted.pool));
     let classes = objects.classes.iter().map(|class| Subject::from(&**class));
+    let buffers = objects.buffers.iter().map(|buffer| Subject::from(&**buffer));
+    write_kind(out, buffers.clone(), census.now)?;
     write_kind(out, claims.clone(), census.now)?;
     write_kind(out, pools.clone(), census.now)?;
     write_kind(out, classes.clone(), census.now)?;
     write_kind(out, objects.nodes.iter().map(|counted| Subject::from(&*counted.node)), census.now)?;
-    write_kind(out, claims.chain(pools).chain(classes).filter_map(Subject::in_older_form), census.now)
+    write_kind(out, claims.chain(pools).chain(classes).chain(buffers).filter_map(Subject::in_older_form), census.now)
 }
 
 fn write_kind<'a>(

@@ -28,6 +28,10 @@ pub(in crate::ledger) struct Buffers {
 }
 
 impl Buffers {
+    pub fn all(&self) -> Vec<Arc<Buffer>> {
+        self.buffers.values().cloned().collect()
+    }
+
     pub fn pods(&self) -> Vec<Arc<Pod>> {
         self.pods.values().flatten().cloned().collect()
     }
@@ -65,9 +69,10 @@ impl Buffers {
 }
 
 impl Ledger {
-    pub(in crate::ledger) fn observe_buffers(&mut self, change: Change<Buffer>) {
-        let changed = self.buffers.buffers.apply(change).into_iter().map(|diff| diff.key).collect();
-        self.resolve_buffers(changed);
+    pub(in crate::ledger) fn observe_buffers(&mut self, change: Change<Buffer>, now: Timestamp) {
+        let diffs = self.buffers.buffers.apply(change);
+        diffs.iter().for_each(|diff| self.meter_conditions(diff, |buffer| &buffer.meta, now));
+        self.resolve_buffers(diffs.into_iter().map(|diff| diff.key).collect());
     }
 
     pub(in crate::ledger) fn observe_blueprints(&mut self, kind: SourceKind, change: Change<Blueprint>) {

@@ -48,6 +48,8 @@ fn room_is_kept_through_a_restart_refilled_when_it_is_used_and_given_up_with_the
     let mut world = World::small(gated(), [pool(json!({})), web(1), like_web(2)]);
     world.until(20, "the status", |world| reasons(world) == ["Resolved", "RequiresNewCapacity"]);
     await_room(&mut world);
+    let provisioning = "namespace=default,type=Provisioning,status=True";
+    world.scrape().assert(&[("operator_capacitybuffer_status_condition_count", provisioning, 1.0)]);
     world.restart_leader();
     world.run_for(minutes(5));
     assert_eq!((world.instances().len(), world.alive().len()), (3, 3));
