@@ -233,17 +233,20 @@ fn a_name_that_is_not_found_gets_suggestions() {
 
 #[test]
 fn only_tenons_own_colours_reach_the_terminal_and_no_color_stops_those() {
-    let hostile = edited(&[("instance-type: r6i.2xlarge", r#"instance-type: "a\e[2J\u009b\u202e\nb""#)]);
+    // Names and labels are checked as they are read, but a status is free text.
+    let condition = r#"{type: Ready, status: "False", reason: Broken, message: "a\e[2J\u009b\u202e\nb", lastTransitionTime: "2026-01-01T00:00:00Z"}"#;
+    let hostile = edited(&[("status:\n  subnets:", &format!("status:\n  conditions: [{condition}]\n  subnets:"))]);
     let output =
         |words: &str, variables: &[(&str, &str)]| run(tenon(words).envs(variables.iter().copied()), &hostile).1;
     let is_plain = |text: &str| !text.contains(['\x1b', '\u{9b}', '\u{202e}']);
-    let text = output("explain nodes --rounds 1 -f -", &[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]);
+    let text = output("explain pod shop/web-1 -f -", &[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]);
     assert!(is_plain(&text) && text.contains(r"a\u{1b}[2J\u{9b}\u{202e}\nb"), "{text}");
-    let coloured = output("explain nodes --rounds 1 -f -", &[("CLICOLOR_FORCE", "1")]);
+    let coloured = output("explain pod shop/web-1 -f -", &[("CLICOLOR_FORCE", "1")]);
     assert!(coloured.contains("\x1b[1m") && !coloured.contains("\x1b[2J"));
-    let json = output("explain node ip-10-0-2-14 --rounds 1 -o json -f -", &[]);
+    let json = output("explain pod shop/web-1 -o json -f -", &[]);
     assert!(is_plain(&json));
-    assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["node"]["instanceType"], "a\x1b[2J\u{9b}\u{202e}\nb");
+    let pools = serde_json::from_str::<Value>(&json).unwrap()["pools"].take();
+    assert!(pools[0]["message"].as_str().unwrap().ends_with("a\x1b[2J\u{9b}\u{202e}\nb"), "{pools}");
 }
 
 #[test]

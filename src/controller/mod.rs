@@ -73,6 +73,7 @@ async fn assemble(settings: &Settings, cloud: CloudChoice) -> anyhow::Result<Rep
             Box::pin(std::future::pending()),
         ),
         CloudChoice::Simulated if config.shadow => {
+            tracing::warn!("the cloud is simulated: its prices are not AWS's");
             (tenon_sim::unattached(clock, settings.cluster_name()?), Box::pin(std::future::pending()))
         }
         CloudChoice::Simulated => {

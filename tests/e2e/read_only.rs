@@ -44,7 +44,7 @@ fn shadow_mode_and_the_commands_write_nothing() {
         command.env_clear().current_dir(plane.folder()).args(words.split_whitespace());
         run(command.arg("--offline").arg("--kubeconfig").arg(&operator), "").unwrap()
     };
-    let pod = &plane.list("pods --namespace=default")[0]["metadata"]["name"];
+    let pod = &plane.list("pods --namespace=default --selector=app=web")[0]["metadata"]["name"];
     assert!(tenon(&format!("explain pod default/{}", pod.as_str().unwrap())).contains("would launch a node"));
     assert!(tenon(&format!("explain node {}", release::SYSTEM_NODE)).contains("something else launched it"));
     assert!(tenon("explain nodes").contains("0 nodes"));
