@@ -68,6 +68,8 @@ fn preview_of(world: &mut World, change: impl FnOnce(&mut World)) -> Preview {
     let (scene, (_, cloud), now) = (Scene::read(objects, &gated()), world.ports(replica), world.now());
     let mut preview = world.block_on(async {
         let listing = Listing::from_aws(&*cloud, &config(), now).await.unwrap();
+        // As a snapshot stores it.
+        let listing: Listing = serde_json::from_str(&serde_json::to_string(&listing).unwrap()).unwrap();
         Preview::new(scene, &listing, Some(&*cloud), gated()).await
     });
     preview.pace = Pace { boot: seconds(31), drain: seconds(6) };
