@@ -119,7 +119,7 @@ pub fn blockers(plan: &Forecast) -> Markup {
     let table = |blockers: &[tenon_actors::preview::RankedBlocker]| {
         html! { div.scroll { table {
             thead { tr {
-                th.wide { "Blocker" } th { "Saving it holds back, a month" } th.figure { "If it alone is lifted" }
+                th.wide { "Blocker" } th { "Saving it holds back, a month" } th.figure { "On nodes with no other blocker" }
                 th.figure { "Its nodes cost" }
             } }
             tbody { @for blocker in blockers { tr {
