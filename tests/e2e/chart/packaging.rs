@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Rendered;
-use crate::tools::{CHART, run, tool};
+use crate::tools::{name, run, tool};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const IMAGE: &str = "registry.example/team/tenon";
@@ -33,7 +33,7 @@ impl Checkout {
         run(copy.arg(checkout.path()), "").unwrap();
         checkout.shell("git init && git add . && git -c user.name=a -c user.email=a@example.com commit -m a").unwrap();
         fs::create_dir(checkout.path().join("bin")).unwrap();
-        for program in ["helm", "docker", "cosign", "syft"].map(|name| checkout.path().join("bin").join(name)) {
+        for program in ["helm", "docker", "cosign", "syft"].map(|it| checkout.path().join("bin").join(it)) {
             fs::write(&program, STAND_IN).unwrap();
             fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
         }
@@ -99,12 +99,13 @@ fn the_packaged_charts_need_nothing_of_the_checkout() {
     checkout.shell(&format!("scripts/release package {version} out && git diff --exit-code && rm -r charts")).unwrap();
     assert_eq!(checkout.image(&version, "replicas=1"), format!("{IMAGE}:{version}"));
 
-    let mut generated: Vec<_> = fs::read_dir(format!("{CHART}/crds")).unwrap().map(|it| it.unwrap().path()).collect();
-    generated.sort();
-    let read = |path| serde_saphyr::from_str::<Value>(&fs::read_to_string(path).unwrap()).unwrap()["spec"].take();
-    let definitions = checkout.render(&format!("tenon-crd-{version}"), "unread=1").objects;
-    let specs: Vec<_> = definitions.iter().map(|definition| definition["spec"].clone()).collect();
-    assert_eq!(specs, generated.iter().map(read).collect::<Vec<_>>());
+    let packaged = checkout.render(&format!("tenon-crd-{version}"), "unread=1").objects;
+    for generated in tenon_api::crds::definitions() {
+        let same = packaged.iter().find(|it| Some(name(it)) == generated.metadata.name.as_deref()).unwrap();
+        // As typed values, because Helm writes a bound of 1.0 as 1.
+        let specs = [generated.spec, serde_json::from_value(same["spec"].clone()).unwrap()];
+        assert!(specs[0] == specs[1], "{}", name(same));
+    }
 }
 
 #[test]
