@@ -80,11 +80,18 @@ fn kind_of(labels: &Labels) -> String {
     format!("{} {}", labels.get(keys::CAPACITY_TYPE).unwrap(), labels.get(keys::INSTANCE_TYPE).unwrap())
 }
 
+/// The pods of the DaemonSet `agent` are evicted too, but move nowhere.
+fn workload_evictions(world: &World) -> usize {
+    let events = world.api().list(Kind::EVENT).into_iter().map(|it| serde_json::from_str::<Value>(it.json()).unwrap());
+    let is_daemon = |event: &Value| event["involvedObject"]["name"].as_str().unwrap().starts_with("agent");
+    events.filter(|event| event["reason"] == "Evicted" && !is_daemon(event)).count()
+}
+
 /// Lets the controller run until it rests, and holds it to the plan. Returns how long it took.
 #[track_caller]
 fn assert_comes_true(world: &mut World, plan: &Forecast) -> Duration {
     let present: BTreeSet<_> = world.nodes().into_iter().map(|node| node.meta.name).collect();
-    let (began, instances, evictions) = (world.elapsed(), world.instances().len(), world.evictions());
+    let (began, instances, evictions) = (world.elapsed(), world.instances().len(), workload_evictions(world));
     let fleet =
         |world: &World| world.claims().into_iter().map(|it| (it.meta.name, it.meta.deleted_at)).collect::<Vec<_>>();
     let mut changed_at = began;
@@ -112,7 +119,7 @@ fn assert_comes_true(world: &mut World, plan: &Forecast) -> Duration {
     }
     assert!(kinds.values().all(|surplus| *surplus == 0), "launched beyond the plan: {kinds:?}\n{context}");
     assert_eq!(planned(&[Fate::Launched, Fate::Interim]).len(), world.instances().len() - instances, "{context}");
-    assert_eq!(plan.evictions, world.evictions() - evictions, "{context}");
+    assert_eq!(plan.evictions, workload_evictions(world) - evictions, "{context}");
     let pending = world.pods().into_iter().filter(|pod| pod.node.is_none()).map(|pod| pod.path()).collect::<Vec<_>>();
     assert_eq!(plan.unplaced.iter().flat_map(|left| left.pods.clone()).collect::<Vec<_>>(), pending);
     assert!(plan.is_at_rest);
