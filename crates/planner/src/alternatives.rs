@@ -93,16 +93,21 @@ impl<'a> Anchor<'a> {
     }
 
     /// Cheapest first: those on sale in a frame, of the types that the limits afford and that are `good` all over it.
-    pub fn candidates(self, frame: &OfferingSet, good: &OfferingSet, usage: &Usage) -> Vec<&'a Offering> {
+    pub fn candidates(
+        self,
+        frame: &OfferingSet,
+        good: &OfferingSet,
+        usage: &Usage,
+    ) -> impl Iterator<Item = &'a Offering> {
         let Shelf { catalog, available, charges, .. } = self.shelf;
         let mut is_fit = vec![None; catalog.types().len()];
         frame.difference(good).for_each(|flaw| is_fit[catalog.offerings()[flaw].instance_type] = Some(false));
         // Limits hold for each resource on its own, so types that are affordable one by one are affordable together.
-        let is_kept = |offering: &&Offering| {
+        let is_kept = move |offering: &&Offering| {
             let kind = offering.instance_type;
             *is_fit[kind].get_or_insert_with(|| usage.affords(self.pool, &charges[kind]))
         };
-        frame.intersection(available).map(|at| &catalog.offerings()[at]).filter(is_kept).collect()
+        (frame & available).into_ones().map(|at| &catalog.offerings()[at]).filter(is_kept)
     }
 }
 

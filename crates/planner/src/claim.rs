@@ -46,7 +46,8 @@ fn alternatives(
         Some(variety) => variety.alternatives.clone(),
         None => Alternatives::new(anchor, anchor.frame(&good)),
     };
-    let candidates = anchor.candidates(&chosen.frame, &good, usage).into_iter();
+    let frame = chosen.frame.clone();
+    let candidates = anchor.candidates(&frame, &good, usage);
     let near = candidates.take_while(|other| other.price.0 as f64 <= anchor.band());
     chosen.extend(anchor.shelf, near.map(|offering| offering.instance_type), draft.most_types);
     chosen

@@ -56,7 +56,7 @@ impl Variety {
             dearest[offering.instance_type] = Some(offering.price);
         }
         let is_ordinary = !shelf.exotic.contains(anchor.offering);
-        let mut candidates = anchor.candidates(&frame, good, usage);
+        let mut candidates: Vec<_> = anchor.candidates(&frame, good, usage).collect();
         candidates.sort_by_key(|Offering { instance_type: kind, .. }| {
             let is_last_resort = is_ordinary && catalog.types()[*kind].exotic;
             (*kind != planned.instance_type, is_last_resort, dearest[*kind].unwrap_or(Price(u64::MAX)))

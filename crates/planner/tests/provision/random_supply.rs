@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use tenon_model::{CapacityType, Catalog, DisruptionReason, Pool, Price, ValueSet, keys};
-use tenon_planner::{Move, Prospects, review};
+use tenon_planner::{Move, Prospects, provision, review};
 
 use crate::checker::{admitted, check};
 use crate::fixtures::*;
@@ -54,7 +54,12 @@ fn any_varied_world(seed: u64) -> World {
 fn random_plans_keep_to_min_values_and_stock() {
     let (mut kept, mut relaxed, mut refused, mut reserved) = (0, 0, 0, 0);
     for seed in 0..SEEDS {
-        let plan = checked_plan(&any_varied_world(seed).0, seed);
+        let world = any_varied_world(seed);
+        let plan = checked_plan(&world.0, seed);
+        if plan.unplaced.is_empty() {
+            let again = provision(&world.after(&plan, false, |_| None).0);
+            assert!(again.claims.is_empty(), "seed {seed}: planning again launches more");
+        }
         for claim in &plan.claims {
             kept += usize::from(!claim.min_values.is_empty() && !claim.relaxes_min_values);
             relaxed += usize::from(claim.relaxes_min_values);
