@@ -62,10 +62,14 @@ pub fn save(input: Input, Options { file }: &Options) -> Result<()> {
 
 /// Returns how many objects there were.
 pub fn write(input: Input, out: impl Write) -> io::Result<usize> {
-    let Input { read_at, kubernetes_version, cloud, warnings, objects, .. } = input;
+    let Input { read_at, kubernetes_version, mut cloud, warnings, objects, .. } = input;
     let mut kinds = objects.into_kinds();
     for class in kinds.get_mut(&Kind::of_class::<EC2NodeClass>()).into_iter().flatten() {
         *class = veiled_class(class)?;
+    }
+    // A snapshot's objects are read as they stand, and someone may have indented them.
+    for json in kinds.values_mut().flatten().chain(&mut cloud).filter(|json| json.get().contains('\n')) {
+        *json = to_raw_value(&serde_json::from_str::<Value>(json.get())?)?;
     }
     let mut out = BufWriter::new(out);
     SnapshotHeader { read_at, kubernetes_version, warnings, cloud }.write(kinds.values().flatten(), &mut out)?;
