@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use serde::Serialize;
+use tenon_actors::preview::words::count;
 use tenon_sim::history::{self, Rule, Summary, Tally, Violation};
 
 use super::report::Moment;
-use super::text::{count, section};
+use super::text::section;
 use super::{Format, print};
 
 #[derive(Serialize)]

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
+use tenon_actors::preview::HOURS_A_MONTH;
+use tenon_actors::preview::words::count;
 use tenon_model::CapacityType;
 
 use super::report::{Node, Prices, Report};
-
-const HOURS_A_MONTH: f64 = 730.0;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let moments = report.timeline.iter().map(|it| vec![clock(it.seconds), it.subject.clone(), it.message.clone()]);
@@ -55,10 +55,6 @@ pub fn section(
 fn clock(seconds: f64) -> String {
     let seconds = seconds as u64;
     format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn node_row(node: &Node) -> Vec<String> {
