@@ -78,9 +78,9 @@ fn repair_waits_while_over_a_fifth_of_the_pool_is_unhealthy() {
 fn a_node_that_recovers_behind_a_stalled_watch_is_not_repaired() {
     let mut world = one_node(repairing());
     report(&world, 0, "AcceleratedHardwareReady", "False");
-    world.run_for(minutes(9));
+    world.run_for(minutes(10) - seconds(2));
     world.stall_watches(Kind::NODE);
     report(&world, 0, "AcceleratedHardwareReady", "True");
     world.run_for(minutes(2));
-    world.assert_in_service();
+    assert!(is_kept(&world, 0), "{}", world.history());
 }
