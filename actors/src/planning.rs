@@ -1,8 +1,10 @@
 //! What the provisioner and the disruption actor both do around the planner.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
-use tenon_planner::{Effort, Snapshot};
+use tenon_planner::{Effort, Snapshot, Supply};
 
 use crate::services::Services;
 use crate::{Config, Planning};
@@ -16,8 +18,12 @@ impl Services {
             let deadline = Instant::now().checked_add(self.config.planning_deadline);
             snapshot.effort = Effort { extra_threads: cores - 1, deadline };
         }
-        for supply in &mut snapshot.supplies {
-            supply.available = self.shortages.available(&supply.pool.class.name, &supply.catalog, self.clock.now());
+        // Many pools have one catalogue, and only a class that is out of addresses sees it differently.
+        let (now, mut known) = (self.clock.now(), HashMap::new());
+        for Supply { pool, catalog, available, .. } in &mut snapshot.supplies {
+            let class = &pool.class.name;
+            let key = (Arc::as_ptr(catalog), self.shortages.has_full_zones(class).then(|| class.clone()));
+            available.clone_from(known.entry(key).or_insert_with(|| self.shortages.available(class, catalog, now)));
         }
     }
 

@@ -108,7 +108,12 @@ pub(super) async fn run(
     class: &ResolvedClass,
 ) -> Result<Denial, CloudError> {
     let (name, mut pools) = (class_ref(object.meta.name.clone()), Vec::new());
-    let take = |json: &Json| pools.extend(tenon_api::read_pool(json.get()).ok().filter(|pool| pool.class == name));
+    let take = |json: &Json| {
+        // Every class lists every pool, so it reads only those that may be its own.
+        if json.get().contains(name.name.as_str()) {
+            pools.extend(tenon_api::read_pool(json.get()).ok().filter(|pool| pool.class == name));
+        }
+    };
     let listed = list_each(&*services.cluster, Kind::NODE_POOL, ListQuery::default(), take).await;
     listed.map_err(|error| CloudError::new(CloudFailure::Unavailable, "Kubernetes", error.to_string()))?;
     let mut denial = None;

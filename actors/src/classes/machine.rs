@@ -10,6 +10,7 @@ use tenon_ec2::wire::{GroupSelector, PlacementGroup, SecurityGroup};
 use tenon_ec2::{ClusterFacts, Identity, Market, Movement, ResolvedClass, Settings, Sizing};
 use tenon_model::{Meta, Symbol, keys};
 
+use super::catalog::Shelf;
 use super::discovery::{Images, Parameters, Reservations, Subnets};
 use super::drift::{Findings, Inquiry, Rounds};
 use super::dry_run::Denial;
@@ -102,6 +103,7 @@ pub(super) struct Resolver {
     is_listed: bool,
     classes: BTreeMap<Symbol, Tracked>,
     shared: Shared,
+    shelf: Shelf,
     unoffered: BTreeMap<Symbol, Offer>,
     is_offering: bool,
     questions: Vec<Question>,
@@ -122,6 +124,7 @@ impl Resolver {
                 tries_launches: config.dry_run && !config.shadow,
                 ..Shared::default()
             },
+            shelf: Shelf::default(),
             unoffered: BTreeMap::new(),
             is_offering: false,
             questions: Vec::new(),
@@ -226,10 +229,6 @@ impl Resolver {
         }
     }
 
-    fn review_all(&mut self) {
-        self.classes.values_mut().for_each(|class| class.needs_review = true);
-    }
-
     fn given_profiles(&self) -> BTreeSet<String> {
         self.classes.values().filter_map(|class| class.object.stored.spec.instance_profile.clone()).collect()
     }
@@ -286,7 +285,7 @@ impl Machine for Resolver {
             Event::Changed(Change::Watched(seen) | Change::Replied(seen)) => self.observe(seen),
             Event::Market(market) => {
                 self.shared.market.finish(market, Duration::MAX, now);
-                self.review_all();
+                self.classes.values_mut().for_each(|class| class.awaits_market = true);
             }
             Event::Cluster(facts) => {
                 // Images are looked up by the cluster's version, which may have been inherited or upgraded.
@@ -295,7 +294,7 @@ impl Machine for Resolver {
                     self.classes.values_mut().for_each(|class| class.images.ask_again());
                 }
                 self.shared.cluster.finish(facts, CLUSTER_REFRESH, now);
-                self.review_all();
+                self.classes.values_mut().for_each(|class| class.needs_review = true);
             }
             Event::Offered => self.is_offering = false,
             Event::Moved(movement) => {
@@ -320,13 +319,19 @@ impl Machine for Resolver {
         if !self.classes.is_empty() && self.shared.cluster.schedule.start(now, &mut deadline) {
             effects.push(Effect::DescribeCluster);
         }
+        // A new market means a new catalogue for every class. They take turns, as all actors share this thread.
+        if let Some(next) = self.classes.values_mut().find(|class| class.awaits_market) {
+            next.needs_review = true;
+        }
         for (name, class) in &mut self.classes {
             let jobs = start_lookups(class, &self.shared, now, &mut deadline);
             effects.extend(jobs.into_iter().map(|job| Effect::Job(class.object.clone(), job)));
             if std::mem::take(&mut class.needs_review) | class.dry_runs.loses_patience(now) {
-                self.unoffered.extend(class.review(&self.shared, now).map(|offer| (name.clone(), offer)));
+                let offer = class.review(&self.shared, &mut self.shelf, now);
+                self.unoffered.extend(offer.map(|offer| (name.clone(), offer)));
             }
-            deadline = deadline.into_iter().chain(class.dry_runs.waits_until()).min();
+            let turn = class.awaits_market.then_some(now);
+            deadline = deadline.into_iter().chain(class.dry_runs.waits_until()).chain(turn).min();
             // It makes a launch template, which must go with the class.
             if class.object.meta.has_finalizer(keys::CLASS_FINALIZER) {
                 let job = class.dry_runs.start(now, &mut deadline).map(Job::DryRun);

@@ -41,7 +41,8 @@ impl ClassObject {
 }
 
 /// `first` is the class as this term first saw it, before Tenon wrote its status. If that status is of an earlier
-/// generation, the class was edited while no controller ran, which explains a different hash.
+/// generation, the class was edited while no controller ran, which explains a different hash. The spec that
+/// Karpenter hashed is gone by then, so to restamp on suspicion would lose real edits for good.
 pub(super) fn version(first: &ClassObject, current: &ClassObject, ca_bundle: &str) -> &'static str {
     let is_disputed = || {
         let observed = first.status.conditions.get(READY).map(|ready| ready.observed_generation);

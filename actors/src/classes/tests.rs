@@ -30,7 +30,7 @@ struct World {
     has_claims: bool,
 }
 
-fn market() -> Arc<Market> {
+pub(super) fn market() -> Arc<Market> {
     let mut market = Market::new(catalogue::REGION, Overheads { vm_memory: 0.075, reserved_enis: 0 });
     let name = "m5.large";
     market.set_shapes(catalogue::shapes().into_iter().filter(|shape| shape.name == name).collect());

@@ -9,7 +9,7 @@ use tenon_ec2::{ClusterFacts, Identity, Invalid, Market, ResolvedClass, Settings
 use tenon_model::condition_types::VALIDATION_SUCCEEDED;
 use tenon_model::{Catalog, Truth};
 
-use super::catalog::{Additions, Catalogs, Recipe};
+use super::catalog::{Additions, Catalogs, Recipe, Shelf};
 use super::discovery::{Images, Parameters, Reservations, Subnets};
 use super::dry_run::DryRuns;
 use super::inheritance::Found;
@@ -54,6 +54,8 @@ pub(super) struct Tracked {
     pub writes: Schedule,
     /// The fields below are behind those above.
     pub needs_review: bool,
+    /// They are behind the market, which can wait for a moment.
+    pub awaits_market: bool,
     pub readiness: Readiness,
     /// The status to write, if it differs from the stored one.
     pub new_status: Option<EC2NodeClassStatus>,
@@ -105,6 +107,7 @@ impl Tracked {
             object,
             writes: Schedule::default(),
             needs_review: true,
+            awaits_market: false,
             readiness: Readiness::Resolving,
             new_status: None,
             standard: None,
@@ -237,7 +240,7 @@ impl Tracked {
         status
     }
 
-    fn resolve(&mut self, shared: &Shared, now: Timestamp) -> Option<ResolvedClass> {
+    fn resolve(&mut self, shared: &Shared, shelf: &mut Shelf, now: Timestamp) -> Option<ResolvedClass> {
         let (settings, cluster) = (self.object.settings.clone().ok()?, shared.cluster.value.clone()?);
         let (subnets, images) = (self.subnets.value.as_ref()?, self.images.value.as_ref()?.chosen.clone());
         let recipe = Recipe {
@@ -252,7 +255,7 @@ impl Tracked {
         let reservations: Vec<_> = reservations.collect();
         let reservation_ids = shared.uses_reservations.then(|| reservations.iter().map(|one| one.id.clone()).collect());
         let placement_group = self.placement_group.value.clone().flatten();
-        let catalog = self.catalogs.get(recipe, Additions { reservations, group: placement_group.clone() });
+        let catalog = self.catalogs.get(recipe, Additions { reservations, group: placement_group.clone() }, shelf);
         Some(ResolvedClass {
             hash: self.object.stored.hash(&cluster.ca_bundle),
             hash_version: stamp::version(&self.first_seen, &self.object, &cluster.ca_bundle),
@@ -289,7 +292,8 @@ impl Tracked {
     }
 
     /// Brings the readiness and the status up to date. Returns what the ledger must now be offered, if that changed.
-    pub fn review(&mut self, shared: &Shared, now: Timestamp) -> Option<Offer> {
+    pub fn review(&mut self, shared: &Shared, shelf: &mut Shelf, now: Timestamp) -> Option<Offer> {
+        self.awaits_market = false;
         let mut verdicts = match &self.object.settings {
             _ if self.object.meta.is_deleting() => Vec::new(),
             Ok(settings) => self.verdicts(settings, shared),
@@ -297,7 +301,7 @@ impl Tracked {
         };
         let is_good = |(_, verdict): &(_, Verdict)| matches!(verdict, Verdict::Good { .. });
         let is_in_order = !verdicts.is_empty() && verdicts.iter().all(is_good);
-        let resolved = is_in_order.then(|| self.resolve(shared, now)).flatten().map(Arc::new);
+        let resolved = is_in_order.then(|| self.resolve(shared, shelf, now)).flatten().map(Arc::new);
         let tried = self.dry_runs.review(resolved.clone().filter(|_| shared.tries_launches), now);
         if let Some((_, validation)) = verdicts.iter_mut().find(|(kind, _)| *kind == VALIDATION_SUCCEEDED)
             && !matches!(&tried, Verdict::Good { note } if note.is_empty())

@@ -322,13 +322,14 @@ impl Launcher {
         };
         let placed = offering_labels(&zone, description.zone_id.as_deref(), request.capacity_type);
         let placed = placed.merged(&attempt.labels(partition));
-        let kind = scope.resize(description.instance_type.unwrap_or_default(), &zone, request.capacity_type, &placed);
-        let kind = attempt.as_launched(kind);
         let mut templates = request.templates.iter();
         let template = templates.find(|one| one.overrides.iter().any(|place| place.instance_type == instance_type));
+        let image_id = template.map(|template| template.image_id.clone()).unwrap_or_default();
+        let kind = description.instance_type.unwrap_or_default();
+        let kind = attempt.as_launched(scope.resize(kind, &image_id, &zone, request.capacity_type, &placed));
         Ok(Launched {
             provider_id: provider_id(&zone, instance_id),
-            image_id: template.map(|template| template.image_id.clone()).unwrap_or_default(),
+            image_id,
             labels: kind.labels.merged(&placed).with(keys::INSTANCE_TYPE, instance_type),
             annotations: attempt.annotations(),
             capacity: kind.capacity,

@@ -61,6 +61,10 @@ impl Shortages {
         })
     }
 
+    pub fn has_full_zones(&self, class: &str) -> bool {
+        self.full_zones.contains_key(class)
+    }
+
     pub fn mark(&self, shortages: impl IntoIterator<Item = Shortage>, now: Timestamp) {
         self.marks.retain(|_, until| now < *until);
         for shortage in shortages {

@@ -23,6 +23,7 @@ pub struct Case {
     pub consolidatable_at: Option<Timestamp>,
     pub drift: Option<Symbol>,
     pub overlays: Arc<tenon_model::Overlays>,
+    pub memory: Arc<tenon_model::MeasuredMemory>,
     /// Overlays select by these.
     pub pool_labels: Option<Labels>,
     /// Hash annotations to write on the claim.
@@ -95,6 +96,7 @@ impl Ledger {
             consolidatable_at: self.consolidatable_at(&member),
             drift: member.claim.and_then(|claim| self.drift(claim)),
             overlays: self.term.overlaid.overlays.clone(),
+            memory: self.memory.clone(),
             pool_labels: member.pool().and_then(|name| Some(self.pools.get(name)?.labels.clone())),
             restamp: member.claim.map(|claim| self.restamp(claim)).unwrap_or_default(),
             relabel: member.claim.map(|claim| self.relabel(claim)).unwrap_or_default(),

@@ -70,7 +70,14 @@ impl Ledger {
             return self.nodes.get(claim.node_name.as_ref()?);
         }
         let names = self.nodes_by_provider.get(claim.provider_id.as_ref()?)?;
-        self.nodes.get(claim.node_name.as_ref().filter(|name| names.contains(*name)).or(names.first())?)
+        if let Some(stored) = claim.node_name.as_ref().filter(|name| names.contains(*name)) {
+            return self.nodes.get(stored);
+        }
+        // An instance whose host name changes as it boots leaves a dead Node behind.
+        names
+            .iter()
+            .filter_map(|name| self.nodes.get(name))
+            .max_by_key(|node| (node.is_registered(), node.meta.created))
     }
 
     pub(super) fn member(&self, id: &HostId) -> Option<Member<'_>> {

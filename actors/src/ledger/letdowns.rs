@@ -1,10 +1,9 @@
 //! Nodes that turn out not to suit the pod that they were launched for. The same plan would give the same node again.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Catalog, Claim, LateItems, Node, Pod, Resources, SharedNeeds, Symbol, Uid, after, keys};
+use tenon_model::{Claim, LateItems, Node, Pod, Resources, SharedNeeds, Symbol, Uid, after};
 
 use super::Ledger;
 use crate::clock::Backoff;
@@ -73,19 +72,5 @@ impl Ledger {
         let reason = format!("the node {} was launched for it but {what}", node.meta.name);
         let letdown = Letdown { needs: pod.needs.clone(), reason, count: count.saturating_add(1), retry_at };
         self.term.letdowns.0.insert(pod.uid.clone(), letdown);
-    }
-
-    /// Plans this instance type as no larger than it really is, until its class is next resolved to a new catalogue.
-    fn believe_size(&mut self, claim: &Claim, node: &Node) {
-        let Some((_, catalog)) = self.term.catalogs.get_mut(&claim.class) else { return };
-        let mut types = catalog.types().to_vec();
-        let Some(kind) = types.iter_mut().find(|kind| claim.labels.get(keys::INSTANCE_TYPE) == Some(&kind.name)) else {
-            return;
-        };
-        for name in [keys::CPU, keys::MEMORY, keys::PODS, keys::EPHEMERAL_STORAGE] {
-            kind.allocatable.set(name, kind.allocatable.get(name).min(node.allocatable.get(name)));
-        }
-        *catalog = Arc::new(Catalog::new(types, catalog.offerings().to_vec()));
-        self.apply_overlays();
     }
 }

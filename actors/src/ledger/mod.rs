@@ -6,6 +6,7 @@ mod actor;
 mod case;
 mod census;
 mod commands;
+mod corrections;
 mod daemons;
 mod drift;
 mod forced;
@@ -36,7 +37,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{
-    Catalog, Claim, ClassRef, Conditions, LateItems, Meta, Namespace, Node, Pod, PodBudget, Pool, Symbol, Uid, Version,
+    Catalog, Claim, ClassRef, Conditions, LateItems, MeasuredMemory, Meta, Namespace, Node, Pod, PodBudget, Pool,
+    Symbol, Uid, Version,
 };
 use tenon_planner::{HostId, PodsByUid};
 
@@ -92,6 +94,7 @@ pub struct Ledger {
     pod_budgets: Store<PodBudget>,
     volumes: volumes::Volumes,
     first_reports: volume_limits::FirstReports,
+    memory: Arc<MeasuredMemory>,
 
     nodes_by_provider: BTreeMap<Symbol, BTreeSet<Symbol>>,
     claims_by_provider: BTreeMap<Symbol, Symbol>,
@@ -113,7 +116,7 @@ struct Term {
     /// With the generation of the class that each was built from.
     catalogs: BTreeMap<ClassRef, (i64, Arc<Catalog>)>,
     /// The same as they were offered, before any node corrected them.
-    predictions: BTreeMap<ClassRef, Arc<Catalog>>,
+    predictions: BTreeMap<ClassRef, corrections::Prediction>,
     overlaid: overlays::Overlaid,
     /// The nodes that each static pool lacked when the provisioner was last told.
     shortfalls: BTreeMap<Symbol, usize>,
@@ -178,6 +181,7 @@ impl Ledger {
             pod_budgets: Store::default(),
             volumes: volumes::Volumes::default(),
             first_reports: volume_limits::FirstReports::default(),
+            memory: Arc::default(),
             nodes_by_provider: BTreeMap::new(),
             claims_by_provider: BTreeMap::new(),
             bound: BTreeMap::new(),

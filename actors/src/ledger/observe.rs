@@ -254,7 +254,9 @@ impl Ledger {
             if let Some(id) = &new.provider_id {
                 self.nodes_by_provider.entry(id.clone()).or_default().insert(new.meta.name.clone());
             }
-            self.tell_lifecycle(self.host_of(new));
+            let host = self.host_of(new);
+            self.note_memory(&host);
+            self.tell_lifecycle(host);
             self.note_record(old.as_deref(), new, now);
             self.term.letdowns.pardon_served_by(&self.late_items, old.as_deref(), new);
             // Its CSINode may have been seen before the Node was known to be a claim's.
@@ -281,6 +283,7 @@ impl Ledger {
         }
         if let Some(id) = new.as_ref().and_then(|claim| claim.provider_id.as_ref()) {
             self.claims_by_provider.insert(id.clone(), name.clone());
+            self.note_memory(&HostId::Claim(name.clone()));
         }
 
         let standing = |claim: &Option<Arc<Claim>>| {

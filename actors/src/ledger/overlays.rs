@@ -46,11 +46,27 @@ impl Ledger {
         if is_known && pools.len() == known.by_pool.len() && editions == known.editions {
             return;
         }
-        let scopes: Vec<_> = pools.iter().map(|(pool, plain)| (&pool.labels, &***plain)).collect();
-        let overlays = Arc::new(Overlays::new(self.overlays.values().cloned(), &scopes));
-        let by_pool = pools.into_iter().map(|(pool, plain)| {
-            let overlaid = overlays.apply(&pool.labels, plain).catalog;
-            (pool.meta.name.clone(), OfPool { labels: pool.labels.clone(), plain: plain.clone(), overlaid })
+        // Pools that no overlay can tell apart share the work and its result.
+        let is_asked = |key: &str| self.overlays.values().any(|overlay| overlay.requirements.get(key).is_some());
+        let (mut scopes, mut scope_of) = (Vec::<(Labels, &Arc<Catalog>)>::new(), Vec::new());
+        for (pool, plain) in &pools {
+            let asked = pool.labels.filtered(is_asked);
+            let same = scopes.iter().position(|(labels, other)| *labels == asked && Arc::ptr_eq(other, plain));
+            scope_of.push(same.unwrap_or(scopes.len()));
+            scopes.extend(same.is_none().then_some((asked, *plain)));
+        }
+        let judged: Vec<_> = scopes.iter().map(|(labels, plain)| (labels, &***plain)).collect();
+        let overlays = Arc::new(Overlays::new(self.overlays.values().cloned(), &judged));
+        let rules_hold = editions == known.editions && overlays.has_verdicts_of(&known.overlays);
+        let overlaid = scopes.iter().map(|(labels, plain)| {
+            let is_same = |made: &&OfPool| Arc::ptr_eq(&made.plain, plain) && made.labels.filtered(is_asked) == *labels;
+            let made = rules_hold.then(|| known.by_pool.values().find(is_same)).flatten();
+            made.map_or_else(|| overlays.apply(labels, plain).catalog, |made| made.overlaid.clone())
+        });
+        let overlaid: Vec<_> = overlaid.collect();
+        let by_pool = pools.into_iter().zip(scope_of).map(|((pool, plain), scope)| {
+            let made = OfPool { labels: pool.labels.clone(), plain: plain.clone(), overlaid: overlaid[scope].clone() };
+            (pool.meta.name.clone(), made)
         });
         self.term.overlaid = Overlaid { by_pool: by_pool.collect(), overlays, editions };
     }

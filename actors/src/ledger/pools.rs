@@ -25,21 +25,6 @@ pub(crate) struct PoolReport {
 }
 
 impl Ledger {
-    pub fn offer_catalog(&mut self, class: ClassRef, offer: Option<(i64, Arc<Catalog>)>) {
-        match offer {
-            Some(offer) => {
-                self.term.predictions.insert(class.clone(), offer.1.clone());
-                self.term.catalogs.insert(class, offer);
-                self.correct_volume_limits();
-            }
-            None => {
-                self.term.predictions.remove(&class);
-                self.term.catalogs.remove(&class);
-            }
-        }
-        self.supply_changed();
-    }
-
     pub(super) fn class(&self, class: &ClassRef) -> Option<&Arc<(Meta, Conditions)>> {
         self.classes.get(&(class.group.clone(), class.kind.clone()))?.get(&class.name)
     }

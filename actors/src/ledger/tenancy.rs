@@ -12,9 +12,12 @@ pub(super) fn offer_dedicated(mut snapshot: Snapshot) -> Snapshot {
     let is_dedicated = |host: &Host| Placement::of(&host.labels).dedicated || demands_dedicated(&host.undecided);
     let demands = |pod: &Arc<Pod>| pod.needs.node_terms.iter().any(demands_dedicated);
     let is_wanted = snapshot.hosts.iter().any(is_dedicated) || snapshot.pending.iter().any(demands);
+    let mut doubled = Vec::<(Arc<Catalog>, Arc<Catalog>)>::new();
     for supply in &mut snapshot.supplies {
         if is_wanted || demands_dedicated(&supply.pool.requirements) || Placement::of(&supply.pool.labels).dedicated {
-            supply.catalog = Arc::new(with_dedicated(&supply.catalog));
+            let known = doubled.iter().find(|(plain, _)| Arc::ptr_eq(plain, &supply.catalog));
+            let catalog = known.map_or_else(|| Arc::new(with_dedicated(&supply.catalog)), |(_, made)| made.clone());
+            doubled.push((std::mem::replace(&mut supply.catalog, catalog.clone()), catalog));
             supply.available = supply.catalog.select(|_| true);
         }
     }

@@ -1,7 +1,6 @@
 //! How many volumes a node can attach: what its CSINode says, or else what is expected of a new node of its type.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::{Catalog, ClassRef, InstanceType, Node, Symbol, VolumeLimits, VolumeSlot, keys};
@@ -98,7 +97,7 @@ impl Ledger {
         let Some(limits) = new.filter(|new| old.as_ref() != Some(new)) else { return };
         for resource in limits.0.keys() {
             if self.volumes.note_limited(resource) {
-                self.correct_volume_limits();
+                self.correct_catalogs(|_, _| true);
             }
         }
         self.stir();
@@ -135,33 +134,25 @@ impl Ledger {
             }
         }
         if is_news {
-            self.correct_volume_limits();
+            self.correct_catalogs(|class, _| *class == claim.class);
             self.supply_changed();
         }
     }
 
     pub(super) fn forget_first_reports(&mut self, class: &ClassRef) {
         if self.first_reports.remove(class).is_some() {
-            self.correct_volume_limits();
+            self.correct_catalogs(|other, _| other == class);
         }
     }
 
-    /// Gives every type in every catalogue a figure for each slot resource that pods ask for.
-    pub(super) fn correct_volume_limits(&mut self) {
+    /// Gives each of the predicted types a figure for each slot resource that pods ask for.
+    pub(super) fn set_volume_limits(&self, class: &ClassRef, predictions: &Catalog, types: &mut [InstanceType]) {
         let none = BTreeMap::new();
-        for (class, (_, catalog)) in &mut self.term.catalogs {
-            let Some(predictions) = self.term.predictions.get(class) else { continue };
-            let mut types = catalog.types().to_vec();
-            for resource in self.volumes.limited() {
-                let reports = self.first_reports.get(class).and_then(|reports| reports.get(resource));
-                let limits = corrected(predictions, resource, reports.unwrap_or(&none));
-                types.iter_mut().zip(limits).for_each(|(kind, limit)| kind.allocatable.set(resource, limit));
-            }
-            if types != catalog.types() {
-                *catalog = Arc::new(Catalog::new(types, catalog.offerings().to_vec()));
-            }
+        for resource in self.volumes.limited() {
+            let reports = self.first_reports.get(class).and_then(|reports| reports.get(resource));
+            let limits = corrected(predictions, resource, reports.unwrap_or(&none));
+            types.iter_mut().zip(limits).for_each(|(kind, limit)| kind.allocatable.set(resource, limit));
         }
-        self.apply_overlays();
     }
 }
 

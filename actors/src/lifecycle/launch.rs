@@ -24,7 +24,7 @@ pub(super) async fn launch(
     case: &Case,
 ) -> Result<(), StepError> {
     let labels = case.pool_labels.clone().unwrap_or_else(|| claim.labels.clone());
-    let scope = OverlayScope { overlays: case.overlays.clone(), labels };
+    let scope = OverlayScope { overlays: case.overlays.clone(), memory: case.memory.clone(), labels };
     let (claim, attempt) = match claim.launch_record.as_ref().filter(|_| guard("replay-launch")) {
         Some(record) => (claim.clone(), read_record(record)?),
         None => match launcher.prepare(claim, &scope).await {

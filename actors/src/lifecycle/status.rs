@@ -54,7 +54,8 @@ pub(super) fn startup_conditions(claim: &Claim, node: Option<&Node>, now: Timest
             }
         }
     } else if let Some(field) = &claim.unsupported_field {
-        conditions.set(LAUNCHED, Truth::False, "LaunchFailed", field, generation, now);
+        // Karpenter, should it come back, never launches a claim for which this is false.
+        conditions.set(LAUNCHED, Truth::Unknown, "LaunchFailed", field, generation, now);
     }
     conditions.summarize(&[LAUNCHED, REGISTERED, INITIALIZED], generation, now);
     conditions

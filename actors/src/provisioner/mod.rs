@@ -6,7 +6,8 @@ mod zones;
 
 use std::sync::Arc;
 
-use tenon_planner::{HostId, Plan, PodRef, Unplaced};
+use tenon_model::Pool;
+use tenon_planner::{HostId, Plan, PodRef, Snapshot, Unplaced};
 use tracing::debug;
 
 use self::machine::{Effect, Event, Pass, Provisioner};
@@ -41,15 +42,14 @@ async fn provision(services: &Services) -> Pass {
         return Pass::Complete;
     };
     services.prepare(&mut snapshot);
-    for supply in &snapshot.supplies {
-        if supply.catalog.matching(&supply.pool.requirements).is_clear() {
-            let about = About::object(Kind::NODE_POOL, &supply.pool.meta);
-            services.recorder.warning(about, "NoCompatibleInstanceTypes", "No instance type meets its requirements");
-        }
-    }
     let pools = snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
     let planner = Planner::Provision { pods: snapshot.pending.len() };
-    let (mut plan, _) = metrics.time_plan(planner, services.plan(move || tenon_planner::provision(&snapshot))).await;
+    let work = move || (tenon_planner::provision(&snapshot), pools_without_types(&snapshot));
+    let ((mut plan, barren), _) = metrics.time_plan(planner, services.plan(work)).await;
+    for pool in barren {
+        let about = About::object(Kind::NODE_POOL, &pool.meta);
+        services.recorder.warning(about, "NoCompatibleInstanceTypes", "No instance type meets its requirements");
+    }
     unplaced.set(count(&plan.unplaced));
     plan.unplaced.extend(set_aside);
     let proposal = Arc::new(Proposal { plan, pools });
@@ -63,6 +63,12 @@ async fn provision(services: &Services) -> Pass {
             Pass::Refused
         }
     }
+}
+
+/// It reads every pool's whole catalogue, so it runs with the planner.
+fn pools_without_types(snapshot: &Snapshot) -> Vec<Arc<Pool>> {
+    let barren = snapshot.supplies.iter().filter(|one| one.catalog.matching(&one.pool.requirements).is_clear());
+    barren.map(|supply| supply.pool.clone()).collect()
 }
 
 fn count(left: &[Unplaced]) -> f64 {

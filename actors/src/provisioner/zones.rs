@@ -7,9 +7,7 @@ use tenon_planner::Snapshot;
 
 /// Under the name of the one zone that they can run in, or `flexible`, or `none`.
 pub(super) fn pending_by_zone(snapshot: &Snapshot) -> BTreeMap<&str, usize> {
-    let offerings = snapshot.supplies.iter().flat_map(|supply| supply.catalog.offerings());
-    let mut zones = BTreeSet::new();
-    offerings.for_each(|offering| _ = zones.insert(&offering.zone));
+    let zones: BTreeSet<_> = snapshot.supplies.iter().flat_map(|supply| supply.catalog.zones()).collect();
     let (mut known, mut counts) = (HashMap::new(), BTreeMap::new());
     for pod in &snapshot.pending {
         let zone = known.entry(&pod.needs).or_insert_with(|| {

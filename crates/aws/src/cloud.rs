@@ -1,5 +1,6 @@
 //! The calls, one method of the port each.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -35,8 +36,12 @@ const MESSAGES_AT_ONCE: i32 = 10;
 const QUEUE_SECONDS: i32 = 20;
 
 #[derive(Debug, thiserror::Error)]
-#[error("no AWS region is configured: set AWS_REGION to the cluster's region, such as us-east-1")]
-pub struct MissingRegion;
+pub enum SetupError {
+    #[error("no AWS region is configured: set AWS_REGION to the cluster's region, such as us-east-1")]
+    MissingRegion,
+    #[error("cannot use {path}, which AWS_CA_BUNDLE names: {problem}")]
+    CaBundle { path: PathBuf, problem: String },
+}
 
 /// One region of one AWS account.
 pub struct AwsCloud {
@@ -53,12 +58,12 @@ pub struct AwsCloud {
 impl AwsCloud {
     /// Takes the region, credentials, endpoints and retry settings from where every AWS SDK looks for them.
     /// Credentials are first loaded by the first call.
-    pub async fn from_environment() -> Result<Self, MissingRegion> {
+    pub async fn from_environment() -> Result<Self, SetupError> {
         Self::load(aws_config::defaults(BehaviorVersion::latest())).await
     }
 
     /// The same, whatever region the environment names.
-    pub async fn in_region(region: &str) -> Result<Self, MissingRegion> {
+    pub async fn in_region(region: &str) -> Result<Self, SetupError> {
         Self::load(aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()))).await
     }
 
@@ -76,13 +81,13 @@ impl AwsCloud {
         }
     }
 
-    async fn load(loader: ConfigLoader) -> Result<Self, MissingRegion> {
+    async fn load(loader: ConfigLoader) -> Result<Self, SetupError> {
         let config = loader
-            .http_client(transport::shared_client())
+            .http_client(transport::shared_client()?)
             .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build())
             .load()
             .await;
-        let region = records::identity(config.region()).ok_or(MissingRegion)?;
+        let region = records::identity(config.region()).ok_or(SetupError::MissingRegion)?;
         Ok(Self {
             region: region.to_owned(),
             arc: aws_sdk_arczonalshift::Client::new(&config),

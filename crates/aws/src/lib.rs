@@ -6,10 +6,12 @@ mod error;
 mod launch;
 mod listing;
 mod meter;
+mod no_proxy;
 mod pricing;
 mod records;
 mod shapes;
 mod template;
 mod transport;
+mod trust;
 
-pub use cloud::{AwsCloud, MissingRegion};
+pub use cloud::{AwsCloud, SetupError};

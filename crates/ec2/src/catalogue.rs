@@ -17,7 +17,7 @@ pub const REGION: &str = "us-east-1";
 pub const ZONES: [(&str, &str); 3] =
     [("us-east-1a", "use1-az1"), ("us-east-1b", "use1-az2"), ("us-east-1c", "use1-az4")];
 
-/// When the on-demand prices were collected, as `YYYY-MM-DD`.
+/// When the on-demand prices were collected, as `YYYY-MM-DD to YYYY-MM-DD`: they have several sources.
 pub const PRICES_DATE: &str = include_str!("../data/prices-date.txt").trim_ascii_end();
 
 const SHAPES: &str = include_str!("../data/shapes.csv");
@@ -224,7 +224,8 @@ mod tests {
         let all: Vec<_> = regions.flat_map(on_demand_prices).collect();
         assert_eq!(all.len(), cells);
         assert!(all.iter().all(|(_, price)| price.0 > 0));
-        PRICES_DATE.parse::<jiff::civil::Date>().unwrap();
+        let (first, last) = PRICES_DATE.split_once(" to ").unwrap();
+        assert!(first.parse::<jiff::civil::Date>().unwrap() < last.parse().unwrap());
     }
 
     #[test]
@@ -295,6 +296,18 @@ mod tests {
     fn a_price_that_the_source_lacks_comes_from_a_like_region() {
         assert_eq!(prices("us-west-2")["g5.xlarge"], Price::from_usd_per_hour(1.006));
         assert_eq!(prices(REGION)["g5.4xlarge"], Price::from_usd_per_hour(1.624));
+    }
+
+    #[test]
+    fn newer_families_have_prices_in_every_size_and_govcloud_has_its_own() {
+        let (usual, gov) = (prices(REGION), prices("us-gov-west-1"));
+        let newer = ["m8i.", "c8i.", "r8i.", "m8a.", "c8a.", "m8i-flex.", "c8gn.", "i7i.", "m9g.", "g6f.", "p6-b200."];
+        for family in newer {
+            let sizes: Vec<_> = SHAPES.lines().filter(|row| row.starts_with(family)).collect();
+            let is_priced = |row: &&str| usual.contains_key(row.split(',').next().unwrap());
+            assert!(!sizes.is_empty() && sizes.iter().all(is_priced), "{family}");
+        }
+        assert_eq!([usual["m8i.large"], gov["m8i.large"]], [0.10584, 0.1334].map(Price::from_usd_per_hour));
     }
 
     #[test]

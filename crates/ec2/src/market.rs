@@ -23,17 +23,29 @@ pub fn offering_labels(zone: &str, zone_id: Option<&str>, capacity_type: Capacit
 }
 
 /// The maps are by instance type.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Market {
     region: Symbol,
     overheads: Overheads,
     shapes: BTreeMap<Symbol, InstanceShape>,
+    /// As a Linux node has them. They are most of the work of a catalogue, and the same for every class.
+    labels: BTreeMap<Symbol, Labels>,
     sold_in: BTreeMap<Symbol, BTreeSet<Symbol>>,
     on_demand: BTreeMap<Symbol, Price>,
     /// By type and zone. Empty until spot prices have been read.
     spot: BTreeMap<(Symbol, Symbol), Price>,
     /// The user's, which count only where AWS has none.
     stated: BTreeMap<Symbol, Price>,
+}
+
+/// Every review of a class asks whether its market has changed, and nearly always has the very same one.
+impl PartialEq for Market {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { region, overheads, shapes, labels: _, sold_in, on_demand, spot, stated } = other;
+        std::ptr::eq(self, other)
+            || (&self.region, &self.overheads, &self.stated, &self.spot, &self.on_demand, &self.sold_in, &self.shapes)
+                == (region, overheads, stated, spot, on_demand, sold_in, shapes)
+    }
 }
 
 impl Market {
@@ -43,6 +55,7 @@ impl Market {
             region: region.into(),
             overheads,
             shapes: BTreeMap::new(),
+            labels: BTreeMap::new(),
             sold_in: BTreeMap::new(),
             on_demand: crate::catalogue::on_demand_prices(region).into_iter().collect(),
             spot: BTreeMap::new(),
@@ -51,6 +64,7 @@ impl Market {
     }
 
     pub fn set_shapes(&mut self, shapes: Vec<InstanceShape>) {
+        self.labels = shapes.iter().map(|shape| (shape.name.clone(), instance_labels(shape, &self.region))).collect();
         self.shapes = shapes.into_iter().map(|shape| (shape.name.clone(), shape)).collect();
     }
 
@@ -114,7 +128,7 @@ impl Market {
         let devices = [&shape.gpus, &shape.neuron_devices, &shape.inference_accelerators];
         InstanceType {
             name: shape.name.clone(),
-            labels: for_family(instance_labels(shape, &self.region), sizing.family),
+            labels: for_family(self.labels.get(&shape.name).cloned().unwrap_or_default(), sizing.family),
             allocatable: sizing.allocatable(shape, &capacity),
             capacity,
             exotic: shape.bare_metal || devices.iter().any(|devices| !devices.is_empty()),
@@ -147,7 +161,7 @@ impl Market {
                 types.push(kind);
             }
         }
-        Catalog::new(types, offerings)
+        Catalog::new(types, offerings).booting(images.iter().map(|image| Symbol::from(&image.id)))
     }
 }
 
@@ -197,9 +211,8 @@ mod tests {
     fn a_type_needs_a_price_and_an_image_that_runs_on_it() {
         let mut market = market(&["m5.large", "c5.large", "c6g.large", "g5.xlarge"]);
         let first_graviton = Symbol::from("a1.large");
-        market
-            .shapes
-            .insert(first_graviton.clone(), InstanceShape { name: first_graviton.clone(), ..shape("c6g.large") });
+        let added = InstanceShape { name: first_graviton.clone(), ..shape("c6g.large") };
+        market.set_shapes(market.shapes.values().cloned().chain([added]).collect());
         market.sold_in.insert(first_graviton.clone(), ["a".into()].into());
         market.on_demand.insert(first_graviton, Price(1));
         market.on_demand.remove("c5.large");

@@ -38,7 +38,7 @@ pub fn with_reservations(
             stock: Some(reservation.free),
         });
     }
-    Catalog::new(types, offerings)
+    plain.restocked(types, offerings)
 }
 
 /// Gives each offering once for each set of further labels.
@@ -63,7 +63,7 @@ pub fn in_group(catalog: &Catalog, group: &PlacementGroup, market: &Market) -> C
         shape.is_some_and(|shape| shape.placement_strategies.contains(&group.strategy))
     };
     let variants: Vec<_> = partitions.into_iter().map(place).collect();
-    Catalog::new(catalog.types().to_vec(), multiplied(catalog.offerings().iter().filter(fits), &variants))
+    catalog.restocked(catalog.types().to_vec(), multiplied(catalog.offerings().iter().filter(fits), &variants))
 }
 
 /// With a dedicated twin of each spot and on-demand offering, at the same price. That doubles the planner's work, so a
@@ -71,7 +71,7 @@ pub fn in_group(catalog: &Catalog, group: &PlacementGroup, market: &Market) -> C
 pub fn with_dedicated(catalog: &Catalog) -> Catalog {
     let dedicated = Placement { dedicated: true, ..Placement::default() }.labels();
     let shared = catalog.offerings().iter().filter(|one| one.capacity_type != CapacityType::Reserved);
-    Catalog::new(catalog.types().to_vec(), [catalog.offerings(), &multiplied(shared, &[dedicated])].concat())
+    catalog.restocked(catalog.types().to_vec(), [catalog.offerings(), &multiplied(shared, &[dedicated])].concat())
 }
 
 #[cfg(test)]

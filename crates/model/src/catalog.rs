@@ -1,5 +1,6 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -91,12 +92,16 @@ pub type OfferingSet = fixedbitset::FixedBitSet;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Catalog {
     types: Vec<InstanceType>,
-    offerings: Vec<Offering>,
-    by_name: BTreeMap<Symbol, usize>,
+    /// This and the indexes are shared with the catalogues that differ only in the sizes of their types.
+    offerings: Arc<[Offering]>,
+    by_name: Arc<BTreeMap<Symbol, usize>>,
     /// For each type, the indexes of its offerings.
-    of_type: Vec<Vec<usize>>,
+    of_type: Arc<[Vec<usize>]>,
     /// The labels that some offering has itself.
     varying: BTreeSet<Symbol>,
+    zones: BTreeSet<Symbol>,
+    /// The ids of the images that its types boot.
+    images: BTreeSet<Symbol>,
 }
 
 impl Catalog {
@@ -105,12 +110,43 @@ impl Catalog {
         offerings.retain(|offering| offering.instance_type < types.len());
         offerings
             .sort_by_cached_key(|o| (o.price, types[o.instance_type].name.clone(), o.zone.clone(), o.capacity_type));
-        let by_name = types.iter().enumerate().map(|(index, kind)| (kind.name.clone(), index)).collect();
+        let by_name = Arc::new(types.iter().enumerate().map(|(index, kind)| (kind.name.clone(), index)).collect());
         let mut of_type = vec![Vec::new(); types.len()];
         offerings.iter().enumerate().for_each(|(index, offering)| of_type[offering.instance_type].push(index));
-        let varying: BTreeSet<_> = offerings.iter().flat_map(|one| one.labels.iter()).map(|(key, _)| key).collect();
-        let varying = varying.into_iter().cloned().collect();
-        Self { types, offerings, by_name, of_type, varying }
+        // Thousands of offerings have a handful of label sets.
+        let label_sets: HashSet<_> = offerings.iter().map(|one| &one.labels).collect();
+        let varying = label_sets.into_iter().flat_map(Labels::iter).map(|(key, _)| key.clone()).collect();
+        let zones = offerings.iter().map(|one| &one.zone).collect::<HashSet<_>>().into_iter().cloned().collect();
+        let (offerings, of_type) = (offerings.into(), of_type.into());
+        Self { types, offerings, by_name, of_type, varying, zones, images: BTreeSet::new() }
+    }
+
+    pub fn booting(self, images: impl IntoIterator<Item = Symbol>) -> Self {
+        Self { images: images.into_iter().collect(), ..self }
+    }
+
+    /// One that names no image may boot any.
+    pub fn boots(&self, image: &str) -> bool {
+        self.images.is_empty() || self.images.contains(image)
+    }
+
+    /// Other goods of the same class.
+    pub fn restocked(&self, types: Vec<InstanceType>, offerings: Vec<Offering>) -> Self {
+        Self::new(types, offerings).booting(self.images.iter().cloned())
+    }
+
+    /// `types` are its own, in their order, with other resources. Far cheaper than a new catalogue.
+    pub fn resized(&self, types: Vec<InstanceType>) -> Self {
+        debug_assert!(types.iter().map(|kind| &kind.name).eq(self.types.iter().map(|kind| &kind.name)));
+        Self {
+            types,
+            offerings: self.offerings.clone(),
+            by_name: self.by_name.clone(),
+            of_type: self.of_type.clone(),
+            varying: self.varying.clone(),
+            zones: self.zones.clone(),
+            images: self.images.clone(),
+        }
     }
 
     /// Whether the choice of offering settles this label. One that it settles and does not have is absent.
@@ -125,6 +161,11 @@ impl Catalog {
     /// Cheapest first.
     pub fn offerings(&self) -> &[Offering] {
         &self.offerings
+    }
+
+    /// Those that have an offering.
+    pub fn zones(&self) -> &BTreeSet<Symbol> {
+        &self.zones
     }
 
     pub fn type_named(&self, name: &str) -> Option<&InstanceType> {

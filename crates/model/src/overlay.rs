@@ -113,6 +113,10 @@ impl Overlays {
         self.verdicts.get(name)
     }
 
+    pub fn has_verdicts_of(&self, other: &Self) -> bool {
+        self.verdicts == other.verdicts
+    }
+
     /// For the pool with these labels, or for a claim that has no pool. It is the same catalogue if no overlay applies.
     pub fn apply(&self, labels: &Labels, catalog: &Arc<Catalog>) -> Overlaid {
         let changed = |catalog: &Catalog, changes: fn(&Overlay) -> bool| {
@@ -137,7 +141,7 @@ impl Overlays {
             }
         }
         types.iter_mut().zip(catalog.types()).for_each(|(kind, plain)| follow_capacity(kind, plain));
-        let overlaid = Catalog::new(types, offerings);
+        let overlaid = catalog.restocked(types, offerings);
         let resized = types_of(&overlaid, &changed(&overlaid, sets_capacity));
         Overlaid {
             repriced: changed(&overlaid, sets_price),

@@ -14,7 +14,7 @@ use tenon_model::condition_types::{DRIFTED, READY};
 use tenon_model::{Catalog, Claim, ClassRef, Conditions, Labels, Meta, Truth, keys};
 
 use self::selection::Selection;
-use super::catalog::{Additions, Catalogs, Recipe};
+use super::catalog::{Additions, Catalogs, Recipe, Shelf};
 use super::object::{ClassObject, class_ref};
 use super::stamp::PRIVATE_VERSION;
 use crate::ledger::ClassVerdict;
@@ -40,6 +40,8 @@ pub(crate) struct Foreseen {
 
 struct Resolved {
     catalog: Arc<Catalog>,
+    /// Keeps the catalogue on the shelf for the next class.
+    _catalogs: Catalogs,
     standard: Standard,
     is_edited: bool,
     hash_before: String,
@@ -51,11 +53,11 @@ impl Surroundings<'_> {
     /// `before` has the classes without the change, if there is one.
     pub async fn foresee_all(&self, classes: &[Json], before: &[Json]) -> Vec<Foreseen> {
         let read = |all: &[Json]| all.iter().filter_map(|json| ClassObject::read(json.get()).ok()).collect::<Vec<_>>();
-        let (before, mut foreseen) = (read(before), Vec::new());
+        let (before, mut foreseen, mut shelf) = (read(before), Vec::new(), Shelf::default());
         for object in read(classes) {
             let earlier = before.iter().find(|old| old.meta.name == object.meta.name).unwrap_or(&object);
             let mut notes = Vec::new();
-            let resolved = self.resolve(&object, earlier, &mut notes).await;
+            let resolved = self.resolve(&object, earlier, &mut shelf, &mut notes).await;
             foreseen.push(Foreseen { reference: class_ref(object.meta.name.clone()), notes, object, resolved });
         }
         foreseen
@@ -65,6 +67,7 @@ impl Surroundings<'_> {
         &self,
         class: &ClassObject,
         before: &ClassObject,
+        shelf: &mut Shelf,
         notes: &mut Vec<String>,
     ) -> Result<Resolved, String> {
         let settings = class.settings.clone().map_err(|invalid| invalid.message)?;
@@ -79,7 +82,8 @@ impl Surroundings<'_> {
         let group = self.placement_group(class, &settings, notes).await?;
         let (market, sizing) = (self.market.clone(), settings.sizing.clone());
         let recipe = Recipe { market, sizing, images: images.clone(), zones: zones_of(&subnets) };
-        let catalog = Catalogs::default().get(recipe, Additions { reservations, group });
+        let mut catalogs = Catalogs::default();
+        let catalog = catalogs.get(recipe, Additions { reservations, group }, shelf);
         let (hash_before, hash) = hashes(before, class);
         let subnet_ids = subnets.iter().map(|subnet| subnet.id.clone()).collect();
         let resolved = ResolvedClass {
@@ -97,7 +101,7 @@ impl Surroundings<'_> {
             catalog: catalog.clone(),
         };
         let standard = Standard::new(&resolved, self.market.clone());
-        Ok(Resolved { catalog, standard, is_edited, hash_before, subnet_ids, reservation_ids })
+        Ok(Resolved { catalog, _catalogs: catalogs, standard, is_edited, hash_before, subnet_ids, reservation_ids })
     }
 }
 

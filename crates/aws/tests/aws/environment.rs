@@ -114,6 +114,30 @@ fn pod_identity_presents_the_token_to_the_agent() {
     });
 }
 
+fn credential_process(script: &str) -> Scenario {
+    let profile = "[profile tool]\ncredential_process = /bin/sh {home}/script\n";
+    let files = Scenario::new().without_keys().file("script", script).file("config", profile);
+    files.set("AWS_CONFIG_FILE", "{home}/config").set("AWS_PROFILE", "tool")
+}
+
+#[test]
+fn a_profiles_credential_process_gives_the_keys() {
+    let keys = json!({"Version": 1, "AccessKeyId": "tool-key", "SecretAccessKey": "secret", "SessionToken": "session"});
+    credential_process(&format!("echo '{keys}'")).with_cloud(async |server, cloud| {
+        call_ec2(server, &cloud).await;
+        let [ec2] = server.take();
+        assert_eq!((ec2.signed_as()[0], ec2.header("x-amz-security-token")), ("tool-key", Some("session")));
+    });
+}
+
+#[test]
+fn a_credential_process_that_fails_is_reported_with_its_words() {
+    credential_process("echo 'sign in first' >&2; exit 1").without_retries().with_cloud(async |_, cloud| {
+        let error = cloud.terminate_instance("i-1").await.unwrap_err();
+        assert!(error.failure == CloudFailure::Unavailable && error.message.contains("sign in first"), "{error}");
+    });
+}
+
 #[test]
 fn a_proxy_carries_sts_and_service_calls() {
     irsa().proxy("HTTP_PROXY").with_cloud(async |server, cloud| {
@@ -131,6 +155,17 @@ fn no_proxy_bypasses_the_proxy() {
         call_ec2(server, &cloud).await;
         let [exchange, ec2] = server.take();
         assert_eq!([exchange.header("via"), ec2.header("via")], [None; 2]);
+    });
+}
+
+#[test]
+fn a_no_proxy_entry_with_a_port_bypasses_the_proxy_for_that_port_alone() {
+    let scenario = irsa().set("AWS_ENDPOINT_URL_EC2", "http://localhost:{port}").proxy("HTTP_PROXY");
+    scenario.set("no_proxy", "*.internal,{server},localhost:1").with_cloud(async |server, cloud| {
+        grant_web_identity(server);
+        call_ec2(server, &cloud).await;
+        let [exchange, ec2] = server.take();
+        assert_eq!([exchange.header("via"), ec2.header("via")], [None, Some(VIA_PROXY)]);
     });
 }
 

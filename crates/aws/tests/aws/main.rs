@@ -15,3 +15,4 @@ mod queue;
 mod scenario;
 mod server;
 mod status_checks;
+mod trust;

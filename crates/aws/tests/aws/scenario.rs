@@ -34,9 +34,8 @@ pub fn with_cloud(test: impl AsyncFnOnce(&Server, AwsCloud)) {
 impl Scenario {
     pub fn new() -> Self {
         let (listener, home) = (TcpListener::bind("127.0.0.1:0").unwrap(), TempDir::new().unwrap());
-        let home_path = home.path().to_str().unwrap().to_owned();
         Self { listener, home, variables: BTreeMap::new() }
-            .set("HOME", &home_path)
+            .set("HOME", "{home}")
             .set("AWS_EC2_METADATA_DISABLED", "true")
             .set("AWS_ENDPOINT_URL", "http://{server}")
             .set("AWS_REGION", "us-east-1")
@@ -44,9 +43,11 @@ impl Scenario {
             .set("AWS_SECRET_ACCESS_KEY", "static-secret")
     }
 
-    /// `{server}` in the value stands for the server's address and port, and `{port}` for the port alone.
+    /// `{server}` in the value stands for the server's address and port, `{port}` for the port alone, and `{home}` for
+    /// the home folder.
     pub fn set(mut self, variable: &'static str, value: &str) -> Self {
         let port = self.listener.local_addr().unwrap().port().to_string();
+        let value = value.replace("{home}", self.home.path().to_str().unwrap());
         self.variables.insert(variable, value.replace("{server}", "127.0.0.1:{port}").replace("{port}", &port));
         self
     }
@@ -60,11 +61,20 @@ impl Scenario {
         self.set("AWS_MAX_ATTEMPTS", "1")
     }
 
+    /// Writes a file in the home folder, for which `{home}` stands.
+    pub fn file(self, name: &str, contents: &str) -> Self {
+        let home = self.home.path();
+        fs::write(home.join(name), contents.replace("{home}", home.to_str().unwrap())).unwrap();
+        self
+    }
+
+    pub fn without_keys(self) -> Self {
+        self.unset("AWS_ACCESS_KEY_ID").unset("AWS_SECRET_ACCESS_KEY")
+    }
+
     /// Replaces the static keys by a token, in the file that the variable names.
     pub fn token_file(self, variable: &'static str, token: &str) -> Self {
-        let path = self.home.path().join("token");
-        fs::write(&path, token).unwrap();
-        self.unset("AWS_ACCESS_KEY_ID").unset("AWS_SECRET_ACCESS_KEY").set(variable, path.to_str().unwrap())
+        self.without_keys().file("token", token).set(variable, "{home}/token")
     }
 
     /// Starts a proxy in front of the server, and names it in the variable.

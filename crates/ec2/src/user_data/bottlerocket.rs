@@ -29,6 +29,19 @@ const SETTINGS_IN_TEXT: [(&str, &str); 2] = [
 /// Tables of text whose keys have dots of their own.
 const FLAT_TABLES: [&str; 4] = ["node-labels", "eviction-hard", "eviction-soft", "eviction-soft-grace-period"];
 
+/// The keys of `settings.kubernetes` that Karpenter v1.14.1 passes on.
+const KEPT_BY_KARPENTER: &str = "\
+    allowed-unsafe-sysctls api-server cloud-provider cluster-certificate cluster-dns-ip cluster-domain \
+    cluster-name container-log-max-files container-log-max-size container-log-max-workers \
+    container-log-monitor-interval cpu-cfs-quota-enforced cpu-manager-policy cpu-manager-policy-options \
+    cpu-manager-reconcile-period credential-providers device-ownership-from-security-context event-burst event-qps \
+    eviction-hard eviction-max-pod-grace-period eviction-soft eviction-soft-grace-period hostname-override-source \
+    ids-per-pod image-gc-high-threshold-percent image-gc-low-threshold-percent kube-api-burst kube-api-qps \
+    kube-reserved log-level max-pods memory-manager-policy node-labels node-taints pod-pids-limit registry-burst \
+    registry-qps seccomp-default server-tls-bootstrap shutdown-grace-period \
+    shutdown-grace-period-for-critical-pods single-process-oom-kill static-pods system-reserved \
+    topology-manager-policy topology-manager-policy-options topology-manager-scope";
+
 /// From this release on, `bind` knows which folders to move to the local disks.
 const BINDS_BY_ITSELF: (u32, u32) = (1, 46);
 
@@ -74,6 +87,13 @@ pub(super) fn read(text: &str, remarks: &mut Vec<String>) -> Result<Table, Strin
     }
     if kubernetes.remove("node-taints").is_some() {
         remarks.push("sets settings.kubernetes.node-taints, which the NodePool's taints replace".into());
+    }
+    // A misspelt one has done no harm under Karpenter. To drop it too would keep newer settings from working.
+    let unknown = kubernetes.keys().filter(|key| !KEPT_BY_KARPENTER.split(' ').any(|kept| kept == *key));
+    let unknown: Vec<_> = unknown.take(10).map(|key| format!("settings.kubernetes.{key:.80}")).collect();
+    if !unknown.is_empty() {
+        let risk = "a node does not boot with a setting that Bottlerocket does not know";
+        remarks.push(format!("sets {}, which Karpenter drops and Tenon passes on: {risk}", unknown.join(", ")));
     }
     Ok(std::mem::take(settings))
 }

@@ -55,7 +55,7 @@ pub(crate) enum UserText {
 }
 
 impl UserText {
-    /// `notes` gains a sentence for each thing that a node boots with and ignores.
+    /// `notes` gains a sentence for each thing that a node ignores, or may not know.
     pub fn read(family: AmiFamily, written: &str, notes: &mut Vec<String>) -> Result<Self, Invalid> {
         // `#!/bin/bash\r` names no interpreter.
         let text = written.trim_start_matches(BYTE_ORDER_MARK).replace('\r', "");

@@ -65,6 +65,26 @@ fn a_claim_made_by_hand_with_min_values_launches() {
     World::small(config(), [claim]).until(200, "its node", |world| world.nodes().len() == 1);
 }
 
+#[test]
+fn a_claim_whose_min_values_cannot_be_met_at_its_launch_is_given_up_under_strict_and_launched_under_best_effort() {
+    // Only c5.4xlarge holds it.
+    let claim = json!({
+        "apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": {"name": "by-hand"},
+        "spec": {
+            "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
+            "requirements": [{"key": FAMILY, "operator": "Exists", "minValues": 2}],
+            "resources": {"requests": {"cpu": "12"}},
+        },
+    });
+    for (relaxes_min_values, launches) in [(false, 0), (true, 1)] {
+        let mut world = World::small(Config { relaxes_min_values, ..config() }, [claim.clone()]);
+        world.run_for(seconds(60));
+        assert_eq!((world.instances().len(), world.claims().len()), (launches, launches), "{}", world.history());
+        let refusals = world.events("InsufficientCapacityError");
+        assert_eq!(refusals.iter().any(|message| message.contains("minValues")), !relaxes_min_values, "{refusals:?}");
+    }
+}
+
 /// A large spot node that has just been left with one small pod.
 fn oversized_spot(has_gate: bool, families: &[&str]) -> World {
     let mut config = config();

@@ -71,6 +71,19 @@ fn an_edit_made_while_no_controller_ran_drifts() {
 }
 
 #[test]
+fn an_edit_made_while_no_controller_ran_is_not_forgiven_for_a_hash_that_disagrees_and_the_pause_keeps_the_node() {
+    let mut world = left_by_karpenter(Some("7"));
+    world.pause(Some("true"));
+    world.edit_pool(json!({"disruption": {"budgets": [{"nodes": "100%"}]}}));
+    edit(&world);
+    world.restart_leader();
+    await_drift(&mut world, 10, Some("NodeClassDrift"));
+    world.run_for(minutes(2));
+    assert_eq!(versions(&world), ["v5", "v5"]);
+    world.assert_in_service();
+}
+
+#[test]
 fn an_edit_that_a_dying_leader_had_reported_but_not_hashed_drifts() {
     let mut world = one_node(config());
     world.intercept(|call| (call.verb == Verb::Patch && call.kind == Some(NODE_CLASS)).then_some(Fault::Fail));

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use serde_json::{Value, json};
+use tenon_actors::{Config, Gates};
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Level};
 
 use crate::consolidation::oversized;
 use crate::interruptions::spot_warning;
 use crate::metrics::{LARGE_PRICE, SMALL_PRICE};
+use crate::repair::report;
 use crate::world::*;
 
 /// The actors' lines, each with the fields of its spans, as the binary writes them.
@@ -108,7 +110,7 @@ fn an_abort_has_the_id_of_its_command_and_undoes_its_dollars() {
 fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_terminated() {
     let expiring = json!({"template": {"spec": {"expireAfter": "200s"}}});
     type BringAbout = fn(&World);
-    let ways: [(&str, &str, u32, Value, BringAbout); 5] = [
+    let ways: [(&str, &str, u32, Value, BringAbout); 7] = [
         ("remove_empty", "empty", 0, json!({}), |world| world.scale_web(0)),
         ("drift", "drifted", 1, json!({}), World::drift),
         ("expire", "expired", 1, expiring, |_| {}),
@@ -116,10 +118,15 @@ fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_term
             world.send_message(spot_warning(&world.instances()[0].id))
         }),
         ("collect", "unclaimed", 0, json!({}), |world| drop(world.leak_instance(true))),
+        ("repair", "unhealthy", 1, json!({}), |world| report(world, 0, "AcceleratedHardwareReady", "False")),
+        ("scale_down", "scaled_down", 1, json!({"replicas": 1}), |world| world.edit_pool(json!({"replicas": 0}))),
     ];
     for (action, reason, evictions, pool_spec, bring_about) in ways {
         let ((), lines) = logged(|| {
-            let mut world = World::with_nodes(1, pool_spec);
+            let gates = Gates { node_repair: true, static_capacity: true, ..Gates::default() };
+            let mut world = World::small(Config { gates, ..config() }, [pool(pool_spec), web(1)]);
+            world.await_running(1);
+            world.run_for(seconds(15));
             bring_about(&world);
             world.until(900, action, |world| world.instances().iter().any(|instance| !instance.is_alive()));
             world.run_for(seconds(1));

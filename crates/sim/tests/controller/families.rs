@@ -109,10 +109,16 @@ fn a_field_that_nodes_ignore_is_named_and_the_class_stays_valid() {
 }
 
 #[test]
-fn an_alias_that_the_clusters_version_lacks_launches_nothing() {
-    let mut world = World::small(config(), [node_class(by_alias("al2@latest", "")), pool(json!({})), web(1)]);
-    world.run_for(seconds(30));
-    let (is_true, message) = world.condition(NODE_CLASS, "AMIsReady").unwrap();
-    assert!(!is_true && message.contains("1.32 or earlier") && world.instances().is_empty(), "{message}");
-    assert!(world.api().list(NODE_CLASS)[0].json().contains("UnsupportedAlias"));
+fn an_alias_that_the_clusters_version_lacks_launches_nothing_until_it_is_changed() {
+    for (alias, limit) in [("al2@latest", "1.32 or earlier"), ("windows2025@latest", "1.35 or later")] {
+        let mut world = World::small(config(), [node_class(by_alias(alias, "")), pool(json!({})), web(1)]);
+        world.run_for(seconds(30));
+        let (is_true, message) = world.condition(NODE_CLASS, "AMIsReady").unwrap();
+        assert!(!is_true && message.contains(limit) && world.claims().is_empty(), "{message}");
+        assert!(world.api().list(NODE_CLASS)[0].json().contains(r#""reason":"UnsupportedAlias""#));
+        let (is_true, message) = world.condition(tenon_actors::ports::Kind::NODE_POOL, "NodeClassReady").unwrap();
+        assert!(!is_true && message.contains(limit), "{message}");
+        world.apply([node_class(by_alias("al2023@latest", ""))]).unwrap();
+        world.await_running(1);
+    }
 }

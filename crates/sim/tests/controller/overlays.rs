@@ -83,9 +83,9 @@ fn of_two_that_conflict_the_status_of_the_loser_says_so_until_it_is_mended() {
 fn a_type_that_has_no_price_is_on_sale_while_an_overlay_gives_it_one() {
     // The simulated EC2 refuses such a type, so a claim is as far as it gets.
     let mut world = World::with_config(gated(), [pool(json!({"template": {"spec": {"requirements": []}}})), web(1)]);
-    world.narrow_catalogue(&["m8i.large"]);
+    world.narrow_catalogue(&["r9g.large"]);
     assert!(!world.run_until(seconds(30), |sim| !sim.claims().is_empty()));
-    world.apply([overlay("new", "m8i.large", json!({"price": "0.1"}))]).unwrap();
+    world.apply([overlay("new", "r9g.large", json!({"price": "0.1"}))]).unwrap();
     world.until(30, "a claim", |world| !world.claims().is_empty());
     world.api().delete(&ObjectKey::global(Kind::NODE_OVERLAY, "new")).unwrap();
     world.run_for(minutes(4));

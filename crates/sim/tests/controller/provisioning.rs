@@ -207,3 +207,13 @@ fn a_pod_gets_a_node_where_its_volume_is_and_none_while_it_has_no_volume() {
     world.await_running(1);
     assert_eq!(world.instances().iter().map(|instance| &*instance.zone).collect::<Vec<_>>(), ["us-east-1c"]);
 }
+
+#[test]
+fn an_isolated_vpc_launches_newer_families_on_demand() {
+    for name in ["m8i.large", "c8i.large", "m8a.large"] {
+        let config = tenon_actors::Config { isolated_vpc: true, ..config() };
+        let mut world = World::with_config(config, [crate::small_world::on_demand_pool(), web(1)]);
+        world.narrow_catalogue(&[name]);
+        world.await_running(1);
+    }
+}

@@ -12,7 +12,7 @@ fn repairing() -> Config {
 }
 
 /// Sets one condition on the Node of the instance that was launched `index`th.
-fn report(world: &World, index: usize, kind: &str, status: &str) {
+pub fn report(world: &World, index: usize, kind: &str, status: &str) {
     let now = tenon_model::whole_seconds(world.now());
     let condition = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": now});
     let ready = (kind != "Ready").then(|| condition("Ready", "True"));

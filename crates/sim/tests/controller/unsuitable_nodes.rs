@@ -11,7 +11,7 @@ fn cpu(amount: &str) -> Value {
     json!({"containers": [{"name": "main", "image": "pause", "resources": {"requests": {"cpu": amount}}}]})
 }
 
-fn pool_of(types: &[&str]) -> Value {
+pub fn pool_of(types: &[&str]) -> Value {
     let requirements = json!([{"key": keys::INSTANCE_TYPE, "operator": "In", "values": types}]);
     pool(json!({"template": {"spec": {"requirements": requirements}}}))
 }
@@ -21,7 +21,7 @@ fn class_that_hides_a_reservation() -> Value {
     node_class(json!({"userData": config}))
 }
 
-fn launched_types(world: &World) -> Vec<String> {
+pub fn launched_types(world: &World) -> Vec<String> {
     world.instances().iter().map(|instance| instance.instance_type.to_string()).collect()
 }
 

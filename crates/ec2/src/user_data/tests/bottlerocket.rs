@@ -57,6 +57,15 @@ fn the_classs_settings_replace_the_users_and_all_others_are_kept() {
 }
 
 #[test]
+fn settings_that_karpenter_would_drop_are_named() {
+    let notes = |text: &str| settings(of_family("Bottlerocket", json!({"userData": text}))).notes;
+    assert_eq!(notes("[settings.kubernetes]\nregistry-qps = 5\nlog-level = 2\n[settings.newer]\na = 1"), [""; 0]);
+    let found = notes("[settings.kubernetes]\nmax-pod = 5\nregistry-qps = 5\nnewer = { a = 1 }");
+    let named = "sets settings.kubernetes.max-pod, settings.kubernetes.newer, which Karpenter drops";
+    assert!(matches!(&found[..], [note] if note.contains(named)), "{found:?}");
+}
+
+#[test]
 fn every_way_of_writing_a_table_gives_the_same_settings() {
     let expected = merged("[settings.kubernetes.eviction-hard]\n'memory.available' = '15%'");
     assert_eq!(expected["kubernetes"]["eviction-hard"], json!({"memory.available": "15%"}));
