@@ -26,6 +26,7 @@ pub struct Cause {
 impl Cause {
     pub const EXPIRED: Self = Self::new("expire", "expired", "it has expired");
     pub const NODE_DELETED: Self = Self::new("remove", "node_deleted", "its Node was deleted");
+    pub const CLAIM_DELETED: Self = Self::new("remove", "claim_deleted", "its claim was deleted, or its pool was");
     pub const SCALED_DOWN: Self = Self::new("scale_down", "scaled_down", "its pool has more nodes than replicas");
 
     pub const NO_CAPACITY: Self = Self::new("abandon", "insufficient_capacity", "EC2 has no capacity for it");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tenon_model::condition_types::{INSTANCE_TERMINATING, LAUNCHED, REGISTERED};
+use tenon_model::condition_types::{DRAINED, INSTANCE_TERMINATING, LAUNCHED, REGISTERED};
 use tenon_model::keys::{self, TERMINATION_FINALIZER};
 use tenon_model::{Claim, Node, Symbol, Uid, after, whole_seconds};
 
@@ -42,6 +42,8 @@ pub struct Progress {
     pub ending: Option<Ending>,
     /// The command that gave it up, whose record goes with the Node.
     pub committed_by: Option<Symbol>,
+    /// Its removal needs no further line in the decision log.
+    pub is_removal_logged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,11 +101,18 @@ pub struct Agenda {
     pub wake: Option<Timestamp>,
 }
 
+/// An earlier leader has acted on the deletion.
+fn is_removal_under_way(case: &Case) -> bool {
+    case.node.as_ref().is_some_and(|node| node.meta.is_deleting() && node.has_taint(keys::DISRUPTED_TAINT))
+        || case.claim.as_ref().is_some_and(|claim| claim.conditions.get(DRAINED).is_some())
+}
+
 impl Agenda {
     pub fn new(case: &Case, progress: &mut Progress, settle: Duration, now: Timestamp) -> Self {
         let subject = case.claim.as_ref().map(|claim| &claim.meta).or(case.node.as_ref().map(|node| &node.meta));
         if let Some(subject) = subject.filter(|subject| subject.uid != progress.subject) {
-            *progress = Progress { subject: subject.uid.clone(), ..Progress::default() };
+            let is_removal_logged = is_removal_under_way(case);
+            *progress = Progress { subject: subject.uid.clone(), is_removal_logged, ..Progress::default() };
         }
         let mut agenda = Self::default();
         match (&case.order, &case.claim, &case.node) {

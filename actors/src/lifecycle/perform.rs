@@ -32,14 +32,19 @@ pub(super) async fn perform(services: &Services, launcher: &Launcher, gate: &Gat
     let decision = reporting::decision_span(job);
     let logged = async {
         let span = info_span!("lifecycle", host = %job.host);
+        reporting::note_deletion_by_others(services, job).await;
         let outcome = act(services, launcher, gate, job).instrument(span).await;
+        let is_overtaken = matches!(outcome, Err(StepError::Cluster(ClusterError::Conflict | ClusterError::NotFound)));
+        // A deletion that seems to have failed may have been stored.
+        job.progress.is_removal_logged |=
+            matches!(job.step.action, Action::DeleteClaim(..) | Action::DeleteNode(_)) && !is_overtaken;
         let (host, step) = (&job.host, job.step.name);
         match outcome {
             Ok(outcome) => {
                 debug!(%host, step, "step done");
                 outcome
             }
-            Err(StepError::Cluster(ClusterError::Conflict | ClusterError::NotFound)) => {
+            Err(_) if is_overtaken => {
                 debug!(%host, step, "step overtaken by another write");
                 Outcome::Overtaken
             }

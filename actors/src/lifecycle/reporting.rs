@@ -95,6 +95,23 @@ pub(super) async fn delete_node(services: &Services, node: &Node, cause: Option<
     Ok(())
 }
 
+/// Nobody asked Tenon, and yet it now drains the node and terminates the instance.
+pub(super) async fn note_deletion_by_others(services: &Services, Job { host, case, progress, .. }: &mut Job) {
+    let (claim, node) = (case.claim.as_deref(), case.node.as_deref());
+    let (cause, labels) = match (claim, node) {
+        _ if progress.is_removal_logged || progress.committed_by.is_some() => return,
+        (Some(claim), _) if claim.meta.is_deleting() && claim.provider_id.is_some() => {
+            (Cause::CLAIM_DELETED, &claim.labels)
+        }
+        (None, Some(node)) if node.meta.is_deleting() => (Cause::NODE_DELETED, &node.labels),
+        _ => return,
+    };
+    progress.is_removal_logged = true;
+    let stake = services.ledger.stake(vec![host.clone()]).await;
+    let (claim, node) = (claim.map(|claim| &claim.meta.name), node.map(|node| &node.meta.name));
+    removed(services, cause, stake, claim, node, labels.get(keys::NODE_POOL));
+}
+
 type Name<'a> = Option<&'a Symbol>;
 
 fn removed(services: &Services, cause: Cause, stake: Stake, claim: Name, node: Name, pool: Name) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use serde_json::{Value, json};
+use tenon_actors::ports::{Kind, ObjectKey};
 use tenon_actors::{Config, Gates};
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Level};
@@ -12,6 +13,7 @@ use crate::consolidation::oversized;
 use crate::interruptions::spot_warning;
 use crate::metrics::{LARGE_PRICE, SMALL_PRICE};
 use crate::repair::report;
+use crate::small_world::first_claim_key;
 use crate::world::*;
 
 /// The actors' lines, each with the fields of its spans, as the binary writes them.
@@ -110,7 +112,7 @@ fn an_abort_has_the_id_of_its_command_and_undoes_its_dollars() {
 fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_terminated() {
     let expiring = json!({"template": {"spec": {"expireAfter": "200s"}}});
     type BringAbout = fn(&World);
-    let ways: [(&str, &str, u32, Value, BringAbout); 7] = [
+    let ways: [(&str, &str, u32, Value, BringAbout); 10] = [
         ("remove_empty", "empty", 0, json!({}), |world| world.scale_web(0)),
         ("drift", "drifted", 1, json!({}), World::drift),
         ("expire", "expired", 1, expiring, |_| {}),
@@ -119,6 +121,11 @@ fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_term
         }),
         ("collect", "unclaimed", 0, json!({}), |world| drop(world.leak_instance(true))),
         ("repair", "unhealthy", 1, json!({}), |world| report(world, 0, "AcceleratedHardwareReady", "False")),
+        ("remove", "node_deleted", 1, json!({}), |world| world.api().delete(&world.node_key()).unwrap()),
+        ("remove", "claim_deleted", 1, json!({}), |world| world.api().delete(&first_claim_key(world)).unwrap()),
+        ("remove", "claim_deleted", 1, json!({}), |world| {
+            world.api().delete(&ObjectKey::global(Kind::NODE_POOL, "default")).unwrap()
+        }),
         ("scale_down", "scaled_down", 1, json!({"replicas": 1}), |world| world.edit_pool(json!({"replicas": 0}))),
     ];
     for (action, reason, evictions, pool_spec, bring_about) in ways {
@@ -140,4 +147,22 @@ fn each_way_to_lose_a_node_is_one_line_whose_id_lasts_until_the_instance_is_term
         assert_eq!(line["usd_per_hour"].is_number(), action != "collect", "{line}");
         assert_told(&lines, line, &["terminated the instance"]);
     }
+}
+
+#[test]
+fn a_claim_deleted_while_nobody_leads_is_one_line_however_many_leaders_drain_it() {
+    let ((), lines) = logged(|| {
+        let mut world = World::small(config(), [pool(json!({})), web(1), pod_budget("web", 0)]);
+        world.await_running(1);
+        let (replica, claim) = (world.replica, first_claim_key(&world));
+        world.crash(replica);
+        world.api().delete(&claim).unwrap();
+        for _ in 0..2 {
+            world.restart_leader();
+            world.run_for(seconds(60));
+        }
+        assert_eq!(world.tainted(), 1);
+    });
+    let removals = decisions(&lines).into_iter().filter(|line| line["action"] != "launch");
+    assert_eq!(removals.map(|line| &line["reason"]).collect::<Vec<_>>(), ["claim_deleted"]);
 }
