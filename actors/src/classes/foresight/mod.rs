@@ -74,6 +74,8 @@ impl Surroundings<'_> {
         let is_edited = class.meta.generation != before.meta.generation;
         match class.status.conditions.get(READY).filter(|ready| ready.status == Truth::False && !is_edited) {
             _ if class.meta.is_deleting() => return Err("it is being deleted".to_owned()),
+            // A snapshot keeps no messages.
+            Some(ready) if ready.message.is_empty() => return Err(ready.reason.to_string()),
             Some(ready) => return Err(ready.message.clone()),
             None => {}
         }
