@@ -35,7 +35,7 @@ pub use self::report::*;
 pub use self::scene::{Objects, Scene};
 use crate::Config;
 use crate::classes::{Foreseen, Surroundings};
-use crate::ledger::Resident;
+use crate::ledger::{Ledger, Resident};
 use crate::ports::Cloud;
 
 const FORMAT_VERSION: u32 = 1;
@@ -58,6 +58,9 @@ pub struct Preview {
     pub pace: Pace,
     /// The most searches for one answer. `None` goes by the number of pods.
     pub rounds: Option<u32>,
+    /// The caller's, for every answer.
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
     config: Config,
     scene: Scene,
     market: Arc<Market>,
@@ -82,7 +85,11 @@ impl Preview {
             now: scene.read_at,
         };
         let classes = surroundings.foresee_all(&scene.classes, &scene.classes_before).await;
-        Self { pace: Pace::default(), rounds: None, config, scene, market, prices: listing.prices(), classes }
+        let (mut prices, notes, warnings) = (listing.prices(), Vec::new(), Vec::new());
+        if scene.overlays().any(|overlay| overlay.price.is_some()) {
+            prices.summary += " Where a NodeOverlay sets a price, that counts.";
+        }
+        Self { pace: Pace::default(), rounds: None, notes, warnings, config, scene, market, prices, classes }
     }
 
     /// A search takes longer with more pods, though less than in proportion. A deadline would make answers differ.
@@ -97,12 +104,21 @@ impl Preview {
     pub fn plan(&self) -> Forecast {
         std::thread::scope(|scope| {
             let study = scope.spawn(|| self.study(None));
-            let mut forecast = forecast::forecast(self, self.rounds.unwrap_or_else(|| self.affordable_rounds()));
-            let study::Study { blockers, notes, .. } = joined(study);
-            let doubts = notes.into_iter().filter(|note| note == study::CUT_SHORT && !blockers.is_empty());
-            forecast.basis.notes.extend(doubts);
-            Forecast { blockers, ..forecast }
+            self.plan_with(|| joined(study))
         })
+    }
+
+    /// The same plan with one stage in memory at a time, for when nobody is waiting.
+    pub fn plan_in_turn(&self) -> Forecast {
+        self.plan_with(|| self.study(None))
+    }
+
+    fn plan_with(&self, study: impl FnOnce() -> study::Study) -> Forecast {
+        let mut forecast = forecast::forecast(self, self.rounds.unwrap_or_else(|| self.affordable_rounds()));
+        let study::Study { blockers, notes, .. } = study();
+        let doubts = notes.into_iter().filter(|note| note == study::CUT_SHORT && !blockers.is_empty());
+        forecast.basis.notes.extend(doubts);
+        Forecast { blockers, ..forecast }
     }
 
     pub fn explain_nodes(&self) -> FleetExplanation {
@@ -157,8 +173,10 @@ impl Preview {
         pod::explain(self, namespace, name)
     }
 
-    fn basis(&self, notes: Vec<String>) -> Basis {
-        Basis { format_version: FORMAT_VERSION, read_at: self.scene.read_at, prices: self.prices.clone(), notes }
+    fn basis(&self, mut notes: Vec<String>) -> Basis {
+        notes.extend_from_slice(&self.notes);
+        let (prices, warnings) = (self.prices.clone(), self.warnings.clone());
+        Basis { format_version: FORMAT_VERSION, read_at: self.scene.read_at, prices, notes, warnings }
     }
 
     fn why_not_ready(&self, pool: &Pool) -> Option<String> {
@@ -171,15 +189,21 @@ impl Preview {
         pool.problem.clone().or_else(deleted).or_else(of_class)
     }
 
-    fn machine(&self, resident: &Resident) -> Machine {
-        self.describe(resident.claim.as_deref(), resident.node.as_deref())
+    /// At the price that the ledger decides by, which may be an overlay's.
+    fn machine(&self, resident: &Resident, ledger: &Ledger) -> Machine {
+        let machine = self.describe(resident.claim.as_deref(), resident.node.as_deref());
+        let may_be_overlaid = self.config.gates.node_overlay && machine.capacity_type != "reserved";
+        let catalog = resident.claim.as_ref().filter(|_| may_be_overlaid).and_then(|claim| ledger.catalog_of(claim));
+        let offering =
+            catalog.and_then(|it| it.offering(&machine.instance_type, &machine.zone, &machine.capacity_type));
+        Machine { usd_per_hour: offering.map(|it| it.price).or(machine.usd_per_hour), ..machine }
     }
 
     fn describe(&self, claim: Option<&Claim>, node: Option<&Node>) -> Machine {
         let all: Vec<&Labels> = claim.map(|it| &it.labels).into_iter().chain(node.map(|it| &it.labels)).collect();
         let label = |key| all.iter().find_map(|labels| labels.get(key)).cloned().unwrap_or_default();
         let [instance_type, zone, capacity_type] = [keys::INSTANCE_TYPE, keys::ZONE, keys::CAPACITY_TYPE].map(label);
-        // What AWS charges, which an overlay does not change. A reservation is paid for whether it is used or not.
+        // A reservation is paid for whether it is used or not.
         let usd_per_hour = match capacity_type.as_str() {
             "reserved" => Some(Price(0)),
             "spot" => self.market.price_of(&instance_type, &zone, CapacityType::Spot),

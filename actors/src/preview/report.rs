@@ -26,6 +26,8 @@ pub struct Basis {
     pub prices: Prices,
     /// Whole sentences: what was assumed, and what could not be known.
     pub notes: Vec<String>,
+    /// What the input lacks, or has that was not used.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]

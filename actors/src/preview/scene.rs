@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tenon_api::EC2NodeClass;
 use tenon_ec2::Zones;
-use tenon_model::{Claim, Labels, Node, Pod, Pool, Symbol, Version, keys};
+use tenon_model::{Claim, Labels, Node, Overlay, Pod, Pool, Symbol, Version, keys};
 
 use super::origin;
 use crate::Config;
@@ -114,6 +114,10 @@ impl Scene {
 
     fn pools(&self) -> impl Iterator<Item = &Pool> {
         self.all(|one| if let Observation::Pool(change) = one { Some(change) } else { None })
+    }
+
+    pub(super) fn overlays(&self) -> impl Iterator<Item = &Overlay> {
+        self.all(|one| if let Observation::Overlay(change) = one { Some(change) } else { None })
     }
 
     /// Of each Node and claim.

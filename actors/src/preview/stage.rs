@@ -93,7 +93,7 @@ impl<'a> Stage<'a> {
             if let Some(claim) = resident.claim.as_ref().filter(|_| stage.dooms.contains_key(&resident.id)) {
                 stage.ledger.condemn(&resident.id, &claim.meta.uid, Doom { cause: Cause::EXPIRED, at_once: false });
             }
-            stage.machines.insert(resident.id.clone(), preview.machine(&resident));
+            stage.machines.insert(resident.id.clone(), preview.machine(&resident, &stage.ledger));
         }
         if let Some(system) = stage.ledger.system_namespace().filter(|system| system.pauses_disruption).cloned() {
             stage.was_paused = true;
@@ -255,7 +255,8 @@ impl<'a> Stage<'a> {
         }
         self.put(Observation::Claim, &name, Some(claim));
         self.put(Observation::Node, &node.meta.name.clone(), Some(node));
-        self.machines.extend(self.ledger.resident(&id).map(|started| (id, self.preview.machine(&started))));
+        self.machines
+            .extend(self.ledger.resident(&id).map(|started| (id, self.preview.machine(&started, &self.ledger))));
     }
 
     /// A pod keeps its name and uid, so that it can be followed. Returns what the pods ask for.

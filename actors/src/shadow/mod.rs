@@ -91,7 +91,7 @@ impl Shadow {
             let built_in = || Cow::Owned(Listing::built_in(self.cloud.region(), &scene));
             let on_sale = listing.as_ref().map_or_else(built_in, Cow::Borrowed);
             let preview = Preview::new(scene, &on_sale, cloud, self.config.clone()).await;
-            let forecast = planning::run(self.config.planning, move || preview.plan()).await;
+            let forecast = planning::run(self.config.planning, move || preview.plan_in_turn()).await;
             let effort = self.clock.now().duration_since(began).unsigned_abs();
             teller.log(&forecast);
             telling::export(&forecast, effort, &self.metrics);

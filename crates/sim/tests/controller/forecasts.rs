@@ -124,7 +124,7 @@ fn assert_comes_true(world: &mut World, plan: &Forecast) -> Duration {
     assert_eq!(plan.unplaced.iter().flat_map(|left| left.pods.clone()).collect::<Vec<_>>(), pending);
     assert!(plan.is_at_rest);
 
-    let again = preview_of(world, |_| ()).plan();
+    let again = preview_of(world, |_| ()).plan_in_turn();
     assert_eq!((again.before, again.actions.len()), (plan.after, 0));
     changed_at - began
 }
@@ -363,7 +363,7 @@ fn a_buffer_gets_its_room_and_keeps_it() {
 }
 
 #[test]
-fn an_overlay_decides_the_type_and_not_the_bill() {
+fn an_overlay_decides_the_type_and_the_bill() {
     let mut world = gated_world([on_demand(json!({})), web(1)]);
     let requirements = json!([{"key": keys::INSTANCE_TYPE, "operator": "In", "values": ["m5.xlarge"]}]);
     let overlay = json!({
@@ -371,7 +371,7 @@ fn an_overlay_decides_the_type_and_not_the_bill() {
         "spec": {"requirements": requirements, "price": "0.001"},
     });
     let plan = preview_of(&mut world, |world| world.apply([overlay]).unwrap()).plan();
-    assert_eq!((reasons(&plan), plan.after.usd_per_hour.usd_per_hour()), (vec![Reason::Underutilized], 0.192));
+    assert_eq!((reasons(&plan), plan.after.usd_per_hour.usd_per_hour()), (vec![Reason::Underutilized], 0.001));
     assert_comes_true(&mut world, &plan);
 }
 
