@@ -35,14 +35,7 @@ enum Command {
     /// Show what Tenon would do now, or after a change
     Plan(Box<plan::Options>),
     /// Save what the planner needs of a cluster to one file, with no secret or user data in it
-    Snapshot {
-        #[command(flatten)]
-        options: snapshot::Options,
-        #[command(flatten)]
-        source: Box<source::Args>,
-        #[command(flatten)]
-        prices: preview::PriceOptions,
-    },
+    Snapshot(Box<snapshot::Options>),
     /// Run the controller on manifests, against a simulated cluster and cloud
     Simulate(Box<simulate::Options>),
     /// Print a script that completes commands and flags
@@ -73,9 +66,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         None => controller::run(&cli.settings),
         Some(Command::Explain(options)) => explain::run(&options),
         Some(Command::Plan(options)) => plan::run(&options),
-        Some(Command::Snapshot { options, source, prices }) => {
-            snapshot::save(preview::with_prices(source.load(true)?, &prices)?, &options).map(|()| ExitCode::SUCCESS)
-        }
+        Some(Command::Snapshot(options)) => snapshot::run(&options).map(|()| ExitCode::SUCCESS),
         Some(Command::Simulate(options)) => simulate::run(*options),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -1,17 +1,20 @@
 //! `tenon snapshot`: what the planner needs of a cluster, in one file that `-f` replays.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use serde_json::value::to_raw_value;
-use serde_json::{Value, json};
 use tenon_actors::ports::{Json, Kind};
 use tenon_api::EC2NodeClass;
 use tenon_api::manifests::SnapshotHeader;
+use tenon_model::keys;
 
-use crate::source::{Input, digest};
+use crate::preview::{self, PriceOptions, printable};
+use crate::settings::{GivenPolicies, SETTINGS_HEADING};
+use crate::source::{self, Input, Recorded, digest};
 
 /// The fields of a class's spec that are saved as they are. Any other is veiled: `userData`, `tags` and `context`
 /// today, and whatever a later Karpenter adds.
@@ -35,19 +38,37 @@ const SHOWN: [&str; 18] = [
     "connectionTracking",
     "cpuOptions",
 ];
+/// Their status is kept whole.
+const OWN_KINDS: [Kind; 5] = [CLASS, Kind::NODE_POOL, Kind::NODE_CLAIM, Kind::NODE_OVERLAY, Kind::CAPACITY_BUFFER];
+const CLASS: Kind = Kind::of_class::<EC2NodeClass>();
 /// A comment in every language that user data is written in.
 const VEIL: &str = "# sha256:";
 
 #[derive(clap::Args)]
 #[group(id = "snapshot")]
 pub struct Options {
-    /// The file to write, or - for standard output
+    /// The file to write, or - for standard output. Only an earlier snapshot is written over
     #[arg(value_name = "FILE", default_value = "tenon-snapshot.json")]
     file: PathBuf,
+    #[command(flatten)]
+    source: source::Args,
+    #[command(flatten)]
+    prices: PriceOptions,
+    #[command(flatten, next_help_heading = SETTINGS_HEADING)]
+    policies: GivenPolicies,
 }
 
-pub fn save(input: Input, Options { file }: &Options) -> Result<()> {
-    if file.as_os_str() == "-" {
+pub fn run(Options { file, source, prices, policies }: &Options) -> Result<()> {
+    let is_piped = file.as_os_str() == "-";
+    // The shell makes `-f dir/*.yaml` into one path to read and one to write.
+    ensure!(
+        is_piped || may_write_over(file),
+        "{} is not a snapshot, so it is not written over: to read it, give it its own -f, or give -f its folder",
+        file.display()
+    );
+    source.refuse_idle_namespace(|_| false)?;
+    let input = preview::for_replay(source.load(true)?, prices, policies)?;
+    if is_piped {
         return match write(input, io::stdout().lock()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(()),
@@ -56,35 +77,52 @@ pub fn save(input: Input, Options { file }: &Options) -> Result<()> {
     let origin = input.origin.clone();
     let count = File::create(file).and_then(|out| write(input, out));
     let count = count.with_context(|| format!("cannot write {}", file.display()))?;
-    eprintln!("Saved {count} objects of {origin} to {}", file.display());
+    // Nobody may be reading.
+    let _ =
+        writeln!(io::stderr(), "{}", printable(&format!("Saved {count} objects of {origin} to {}", file.display())));
     Ok(())
+}
+
+fn may_write_over(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let has_contents = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    let is_read = has_contents && File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_ok();
+    let head = String::from_utf8_lossy(&head);
+    !has_contents || (is_read && head.contains("\"tenon/v") && head.contains("\"Snapshot\""))
 }
 
 /// Returns how many objects there were.
 pub fn write(input: Input, out: impl Write) -> io::Result<usize> {
-    let Input { read_at, kubernetes_version, mut cloud, warnings, objects, .. } = input;
+    let Input { read_at, kubernetes_version, recorded, warnings, objects, .. } = input;
+    let Recorded { settings, region, mut cloud } = recorded.unwrap_or_default();
     let mut kinds = objects.into_kinds();
-    for class in kinds.get_mut(&Kind::of_class::<EC2NodeClass>()).into_iter().flatten() {
-        *class = veiled_class(class)?;
+    for kind in OWN_KINDS {
+        for object in kinds.get_mut(&kind).into_iter().flatten() {
+            *object = veiled_object(kind, object)?;
+        }
     }
     // A snapshot's objects are read as they stand, and someone may have indented them.
     for json in kinds.values_mut().flatten().chain(&mut cloud).filter(|json| json.get().contains('\n')) {
         *json = to_raw_value(&serde_json::from_str::<Value>(json.get())?)?;
     }
     let mut out = BufWriter::new(out);
-    SnapshotHeader { read_at, kubernetes_version, warnings, cloud }.write(kinds.values().flatten(), &mut out)?;
+    SnapshotHeader { read_at, kubernetes_version, warnings, settings, region, cloud }
+        .write(kinds.values().flatten(), &mut out)?;
     out.flush().map(|()| kinds.values().map(Vec::len).sum())
 }
 
-fn veiled_class(json: &Json) -> serde_json::Result<Json> {
-    let mut class: Value = serde_json::from_str(json.get())?;
-    let spec = class.get_mut("spec").and_then(Value::as_object_mut).into_iter().flatten();
+fn veiled_object(kind: Kind, json: &Json) -> serde_json::Result<Json> {
+    let mut object: Value = serde_json::from_str(json.get())?;
+    let spec = object.get_mut("spec").filter(|_| kind == CLASS).and_then(Value::as_object_mut).into_iter().flatten();
     spec.filter(|(field, _)| !SHOWN.contains(&field.as_str())).for_each(|(_, value)| *value = veiled(value));
-    // One that says what is wrong with the user data may quote it.
-    for condition in class.pointer_mut("/status/conditions").and_then(Value::as_array_mut).into_iter().flatten() {
-        json_patch::merge(condition, &json!({"message": ""}));
+    // It repeats the class's tags and context.
+    if let Some(record) = object.pointer_mut("/metadata/annotations").and_then(|all| all.get_mut(keys::LAUNCH_RECORD)) {
+        *record = veiled(record);
     }
-    to_raw_value(&class)
+    // A class's may quote its user data, and a pool's or a claim's may quote the class's, or what EC2 refused.
+    let conditions = object.pointer_mut("/status/conditions").and_then(Value::as_array_mut).into_iter().flatten();
+    conditions.filter_map(|condition| condition.get_mut("message")).for_each(|message| *message = "".into());
+    to_raw_value(&object)
 }
 
 /// Each text becomes its digest, which still tells whether a change touches it.

@@ -284,3 +284,19 @@ fn aws_is_asked_only_with_credentials_and_its_silence_is_fatal_only_on_request()
         assert_eq!(out.contains("built-in catalogue"), code == 0);
     }
 }
+
+#[cfg(feature = "aws")]
+#[test]
+fn a_snapshot_asks_aws_only_on_request() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    silent.set_nonblocking(true).unwrap();
+    let endpoint = format!("http://{}", silent.local_addr().unwrap());
+    let snapshot = printed(&format!("snapshot - -f {CLUSTER}"), "");
+    let variables =
+        [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"), ("AWS_ENDPOINT_URL", endpoint.as_str())];
+    let (status, replayed, _) = run(tenon("plan -f -").envs(variables), &snapshot);
+    assert!(status == 0 && silent.accept().is_err());
+    assert_eq!(replayed, printed("plan -f -", &snapshot));
+    let (status, _, errors) = run(tenon("snapshot - -f - --aws").envs(variables), &snapshot);
+    assert!(status == 1 && errors.contains("cannot ask AWS") && silent.accept().is_ok(), "{errors}");
+}

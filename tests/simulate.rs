@@ -209,6 +209,7 @@ fn faults_take_no_manifests_and_seeds_need_faults() {
         (&["--faults", "-f", NODES][..], 2),
         (&["--seed", "3", "-f", NODES], 2),
         (&["--seed", "3"], 2),
+        (&["--faults", "--settle-time", "1s"], 2),
         (&["--faults", "--seeds", "0"], 2),
         (&too_far, 1),
     ] {

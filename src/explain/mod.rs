@@ -9,6 +9,8 @@ use clap::{Args, Subcommand};
 
 use crate::preview::{self, working};
 
+const POD: &[&str] = &["pod", "pods"];
+
 #[derive(Args)]
 #[group(id = "explain")]
 pub struct Options {
@@ -45,10 +47,11 @@ pub fn run(Options { subject, preview: options }: &Options) -> anyhow::Result<Ex
     if let Subject::Pod { name } | Subject::Node { name } = subject {
         ensure!(!name.is_empty(), "the name is empty");
     }
-    let (preview, namespace) = options.prepare(None)?;
+    let pod = if let Subject::Pod { name } = subject { Some(without_kind(name, POD)) } else { None };
+    let (preview, namespace) = options.prepare(None, pod)?;
     match subject {
         Subject::Pod { name } => {
-            let name = without_kind(name, &["pod", "pods"]);
+            let name = without_kind(name, POD);
             let (namespace, name) = name.split_once('/').unwrap_or((&namespace, name));
             options.output.print(&working("Planning", || preview.explain_pod(namespace, name))?, text::pod)
         }

@@ -1,11 +1,13 @@
 //! What `explain`, `plan` and `snapshot` share: from the flags to a preview, and from an answer to the terminal.
 
+mod assumptions;
 mod output;
 mod prices;
 
 use std::io;
 use std::num::NonZeroU32;
 
+use anyhow::ensure;
 use clap::Args;
 use tenon_actors::Config;
 use tenon_actors::ports::Json;
@@ -14,8 +16,8 @@ use tenon_api::{EC2NodeClass, NodeClass};
 
 pub use self::output::{Output, Page, dollars, gibibytes, moment, printable, signed_dollars, write_all};
 pub use self::prices::PriceOptions;
-use crate::settings::Policies;
-use crate::source::{self, Input, progress};
+use crate::settings::{GivenPolicies, SETTINGS_HEADING};
+use crate::source::{self, Input, Recorded, progress};
 
 #[derive(Args)]
 #[group(id = "preview")]
@@ -29,8 +31,8 @@ pub struct Options {
     source: source::Args,
     #[command(flatten)]
     prices: PriceOptions,
-    #[command(flatten, next_help_heading = "Settings, to be given as the controller has them")]
-    policies: Policies,
+    #[command(flatten, next_help_heading = SETTINGS_HEADING)]
+    policies: GivenPolicies,
 }
 
 /// Warnings of the libraries, such as that an object is unreadable.
@@ -44,35 +46,50 @@ fn scene_of(input: Input, classes_before: Vec<Json>, config: &Config) -> Scene {
     Scene::read(Objects { read_at, by_kind: input.into_kinds(), classes_before, kubernetes_version }, config)
 }
 
+/// The settings that are given, over those of a snapshot.
+fn settings_for(input: &Input, given: &GivenPolicies) -> anyhow::Result<(GivenPolicies, Config)> {
+    let all = input.recorded.as_ref().map_or_else(|| given.clone(), |recorded| given.over(&recorded.settings));
+    let mut config = Config::new("");
+    all.read()?.apply(&mut config);
+    Ok((all, config))
+}
+
 impl Options {
-    /// With the namespace that the flags or the kubeconfig name.
-    pub fn prepare(&self, changes: Option<&source::Changes>) -> anyhow::Result<(Preview, String)> {
+    /// With the namespace that the flags or the kubeconfig name. `pod` is the one that is asked about, as written.
+    pub fn prepare(&self, changes: Option<&source::Changes>, pod: Option<&str>) -> anyhow::Result<(Preview, String)> {
         log_to_standard_error();
-        let mut config = Config::new("");
-        self.policies.apply(&mut config);
         let changes = changes.filter(|changes| !changes.is_empty());
+        ensure!(
+            pod.is_none() || self.rounds.is_none(),
+            "--rounds has no effect on `explain pod`, which removes no node"
+        );
+        self.source.refuse_idle_namespace(|namespace| {
+            changes.is_some() || pod.is_some_and(|pod| pod.split_once('/').is_none_or(|(own, _)| own == namespace))
+        })?;
         let (mut input, mut classes_before) = (self.source.load(changes.is_some())?, Vec::new());
         if let Some(changes) = changes {
             classes_before = input.objects.all(EC2NodeClass::KIND).cloned().collect();
             input = changes.apply(input)?;
         }
         input.warnings.iter().for_each(|warning| output::warn(warning));
-        let (namespace, recorded) = (input.namespace.clone(), input.cloud.take());
+        let (_, config) = settings_for(&input, &self.policies)?;
+        let notes = assumptions::notes(&input, &self.policies, config.gates);
+        let (namespace, recorded, warnings) = (input.namespace.clone(), input.recorded.take(), input.warnings.clone());
         let scene = working("Reading the objects", || scene_of(input, classes_before, &config));
-        let mut preview = self.prices.preview(scene, recorded.as_deref(), config)?;
-        preview.rounds = self.rounds.map(NonZeroU32::get);
+        let mut preview = self.prices.preview(scene, recorded.as_ref(), config)?;
+        (preview.rounds, preview.notes, preview.warnings) = (self.rounds.map(NonZeroU32::get), notes, warnings);
         Ok((preview, namespace))
     }
 }
 
-/// Has a snapshot hold AWS's prices, if they can be had. The built-in ones need no record.
-pub fn with_prices(mut input: Input, prices: &PriceOptions) -> anyhow::Result<Input> {
-    if input.cloud.is_none() && prices.asks_aws() {
-        let config = Config::new("");
-        input.cloud = prices.record(&scene_of(input.clone(), Vec::new(), &config), &config)?;
-    }
+/// Adds what a replay needs beside the objects.
+pub fn for_replay(mut input: Input, prices: &PriceOptions, given: &GivenPolicies) -> anyhow::Result<Input> {
+    log_to_standard_error();
     input.warnings.iter().for_each(|warning| output::warn(warning));
-    Ok(input)
+    let (GivenPolicies(settings), config) = settings_for(&input, given)?;
+    let earlier = input.recorded.take();
+    let recorded = prices.record(|| scene_of(input.clone(), Vec::new(), &config), earlier, &config)?;
+    Ok(Input { recorded: Some(Recorded { settings, ..recorded }), ..input })
 }
 
 /// Shows progress meanwhile, on a terminal.

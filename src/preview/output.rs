@@ -132,6 +132,7 @@ impl Page {
 
     pub fn basis(&mut self, basis: &Basis) {
         self.line("");
+        basis.warnings.iter().for_each(|warning| self.styled(NOTE, &format!("Warning: {warning}")));
         basis.notes.iter().for_each(|note| self.styled(NOTE, &format!("Note: {note}")));
         self.line(&basis.prices.summary);
     }

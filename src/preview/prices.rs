@@ -1,5 +1,6 @@
 //! Where instance types and prices come from: a snapshot, AWS, or the built-in catalogue.
 
+use std::cell::LazyCell;
 use std::env;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use clap::Args;
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 use tenon_actors::Config;
 use tenon_actors::ports::{Cloud, CloudFailure, ReadOnly};
 use tenon_actors::preview::{Listing, Preview, Scene};
@@ -18,6 +18,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
 use super::{output, working};
+use crate::source::Recorded;
 
 /// For credentials to load and EC2 to answer one small call.
 const FIRST_ANSWER: Duration = Duration::from_secs(5);
@@ -38,7 +39,7 @@ pub struct PriceOptions {
     /// Make no call to AWS: use a snapshot's prices, or else the built-in catalogue
     #[arg(long, global = true, conflicts_with = "aws")]
     offline: bool,
-    /// Ask AWS, with instance metadata's credentials too, and fail if it does not answer
+    /// Ask AWS, for a snapshot and with instance metadata's credentials too, and fail if it does not answer
     #[arg(long, global = true)]
     aws: bool,
     /// The AWS region [default: that of the cluster's zones, or AWS_REGION, or us-east-1]
@@ -48,6 +49,10 @@ pub struct PriceOptions {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn configured_region() -> Option<String> {
+    variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"))
 }
 
 /// Without any, the SDK would try instance metadata, which costs seconds anywhere but on EC2.
@@ -81,14 +86,24 @@ async fn ask_aws(region: &str, config: &Config) -> anyhow::Result<(Listing, Read
 }
 
 impl PriceOptions {
-    pub(super) fn asks_aws(&self) -> bool {
-        self.aws || (!self.offline && cfg!(feature = "aws") && has_sign_of_credentials())
+    /// A replay must not depend on whose machine it runs on.
+    fn asks_aws(&self, is_replay: bool) -> bool {
+        self.aws || (!self.offline && !is_replay && cfg!(feature = "aws") && has_sign_of_credentials())
     }
 
-    fn region(&self, scene: &Scene) -> String {
+    fn region(&self, scene: &Scene, recorded: Option<&Recorded>) -> String {
+        let given = self.region.clone().or_else(|| recorded?.region.clone());
         let of_cluster = || scene.region().map(|region| region.to_string());
-        let configured = || variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"));
-        self.region.clone().or_else(of_cluster).or_else(configured).unwrap_or_else(|| catalogue::REGION.to_owned())
+        let configured = || configured_region().filter(|_| recorded.is_none());
+        given.or_else(of_cluster).or_else(configured).unwrap_or_else(|| catalogue::REGION.to_owned())
+    }
+
+    /// A snapshot's, unless the flags ask for others.
+    fn recorded_listing(&self, recorded: Option<&Recorded>) -> anyhow::Result<Option<Listing>> {
+        let json = recorded.filter(|_| !self.aws).and_then(|recorded| recorded.cloud.as_ref());
+        let listing = json.map(|json| serde_json::from_str::<Listing>(json.get()));
+        let listing = listing.transpose().context("cannot read the snapshot's prices")?;
+        Ok(listing.filter(|listing| self.region.as_deref().is_none_or(|region| *listing.region() == region)))
     }
 
     fn try_aws(
@@ -97,9 +112,6 @@ impl PriceOptions {
         region: &str,
         config: &Config,
     ) -> anyhow::Result<Option<(Listing, ReadOnly<dyn Cloud>)>> {
-        if !self.asks_aws() {
-            return Ok(None);
-        }
         match working("Asking AWS for instance types and prices", || runtime.block_on(ask_aws(region, config))) {
             Err(error) if !self.aws => {
                 output::warn(&format!(
@@ -111,17 +123,11 @@ impl PriceOptions {
         }
     }
 
-    pub(super) fn preview(&self, scene: Scene, recorded: Option<&RawValue>, config: Config) -> anyhow::Result<Preview> {
-        let (runtime, region) = (Builder::new_current_thread().enable_all().build()?, self.region(&scene));
-        let recorded = recorded.filter(|_| !self.aws).map(|json| serde_json::from_str::<Listing>(json.get()));
-        let recorded = recorded.transpose().context("cannot read the snapshot's prices")?;
-        let (listing, cloud) = match recorded.filter(|listing| self.region.is_none() || **listing.region() == *region) {
-            Some(listing) => (listing, None),
-            None => match self.try_aws(&runtime, &region, &config)? {
-                Some((listing, cloud)) => (listing, Some(cloud)),
-                None => (Listing::built_in(&region, &scene), None),
-            },
-        };
+    pub(super) fn preview(&self, scene: Scene, recorded: Option<&Recorded>, config: Config) -> anyhow::Result<Preview> {
+        let (runtime, region) = (Builder::new_current_thread().enable_all().build()?, self.region(&scene, recorded));
+        let asks_aws = self.asks_aws(recorded.is_some());
+        let (asked, cloud) = if asks_aws { self.try_aws(&runtime, &region, &config)?.unzip() } else { (None, None) };
+        let listing = asked.or(self.recorded_listing(recorded)?).unwrap_or_else(|| Listing::built_in(&region, &scene));
         let preview =
             runtime.block_on(Preview::new(scene, &listing, cloud.as_ref().map(|it| it as &dyn Cloud), config));
         // A name lookup that has timed out may still be running.
@@ -129,10 +135,25 @@ impl PriceOptions {
         Ok(preview)
     }
 
-    pub(super) fn record(&self, scene: &Scene, config: &Config) -> anyhow::Result<Option<Box<RawValue>>> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        let answer = self.try_aws(&runtime, &self.region(scene), config);
-        runtime.shutdown_background();
-        Ok(answer?.map(|(listing, _)| serde_json::value::to_raw_value(&listing)).transpose()?)
+    /// The region, and AWS's prices if they can be had. The built-in ones need no record.
+    pub(super) fn record(
+        &self,
+        read: impl FnOnce() -> Scene,
+        earlier: Option<Recorded>,
+        config: &Config,
+    ) -> anyhow::Result<Recorded> {
+        let (scene, is_replay) = (LazyCell::new(read), earlier.is_some());
+        let mut recorded = earlier.unwrap_or_default();
+        let configured = || configured_region().filter(|_| !is_replay && scene.region().is_none());
+        recorded.region = self.region.clone().or(recorded.region).or_else(configured);
+        if self.asks_aws(is_replay) {
+            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let answer = self.try_aws(&runtime, &self.region(&scene, Some(&recorded)), config);
+            runtime.shutdown_background();
+            recorded.cloud = answer?.map(|(listing, _)| serde_json::value::to_raw_value(&listing)).transpose()?;
+        } else if self.recorded_listing(Some(&recorded))?.is_none() {
+            recorded.cloud = None;
+        }
+        Ok(recorded)
     }
 }

@@ -50,6 +50,7 @@ pub fn headline(plan: &Forecast) -> Markup {
                 }
             }
         }
+        @for warning in &plan.basis.warnings { p.notice { "Warning: " (warning) } }
         @if plan.is_paused { p.notice { "Disruption is paused. This is what follows once the pause is lifted." } }
         @if !plan.is_at_rest { p.notice { "The search stopped early, so more may be saved than this page shows." } }
         @if unplaced > 0 { p.notice { a href="#unplaced" { (counted(unplaced, "pod")) " would get no node." } } }

@@ -75,6 +75,9 @@ pub struct Settings {
     /// Plan at the latest this long after a pod becomes pending
     #[arg(long, env, default_value = "10s", value_parser = values::duration)]
     batch_max_duration: Duration,
+    /// How long one plan may search before it settles for the best so far
+    #[arg(long, env = "TENON_PLANNING_DEADLINE", default_value = "10s", value_parser = values::duration)]
+    planning_deadline: Duration,
     #[command(flatten)]
     tuning: Tuning,
 
@@ -173,10 +176,21 @@ impl Settings {
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Unused> {
-        let queue = (self.shadow && self.interruption_queue().is_some()).then(|| {
-            Unused::harmless("INTERRUPTION_QUEUE", "a notice that a shadow read would be hidden from the controller")
-        });
-        self.go_runtime.unused().chain(queue)
+        let in_shadow = [
+            self.interruption_queue().map(|_| {
+                Unused::harmless(
+                    "INTERRUPTION_QUEUE",
+                    "a notice that a shadow read would be hidden from the controller",
+                )
+            }),
+            self.enable_zonal_shift
+                .then(|| Unused::important("ENABLE_ZONAL_SHIFT=true", "a shadow takes every zone to be in service")),
+            self.eks_control_plane
+                .then(|| Unused::harmless("EKS_CONTROL_PLANE=true", "a shadow asks the API server for its version")),
+            (self.planning_deadline != Config::new("").planning_deadline)
+                .then(|| Unused::harmless("TENON_PLANNING_DEADLINE", "a shadow's plans are bounded by rounds")),
+        ];
+        self.go_runtime.unused().chain(in_shadow.into_iter().flatten().filter(|_| self.shadow))
     }
 
     fn interruption_queue(&self) -> Option<String> {
@@ -204,6 +218,7 @@ impl Settings {
             subnet_refresh: self.subnet_refresh_interval,
             batch_idle: self.batch_idle_duration,
             batch_max: self.batch_max_duration,
+            planning_deadline: self.planning_deadline,
             lease: (!self.disable_leader_election && !self.shadow).then_some(lease),
             seed: fastrand::u64(..),
             ..Config::new(self.cluster_name()?)
@@ -299,6 +314,14 @@ mod tests {
         let flags = "--shadow --interruption-queue=q --disable-controller-warmup=false";
         assert!(config(flags).lease.is_none() && config(flags).interruption_queue.is_none());
         assert_eq!(unused(flags), ["INTERRUPTION_QUEUE"]);
+    }
+
+    #[test]
+    fn a_shadow_names_the_settings_that_its_plans_do_not_follow() {
+        let flags = "--enable-zonal-shift --eks-control-plane --planning-deadline=1s --disable-controller-warmup=false";
+        let named = ["ENABLE_ZONAL_SHIFT=true", "EKS_CONTROL_PLANE=true", "TENON_PLANNING_DEADLINE"];
+        assert_eq!(unused(&format!("--shadow {flags}")), named);
+        assert_eq!(unused(flags), [""; 0]);
     }
 
     #[test]

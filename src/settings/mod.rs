@@ -12,9 +12,12 @@ use clap::error::ErrorKind;
 use clap::{Command, Parser};
 
 pub use controller::{CloudChoice, Settings};
-pub use policies::Policies;
+pub use policies::GivenPolicies;
+use policies::Policies;
 pub use tuning::Tuning;
 pub use values::duration;
+
+pub const SETTINGS_HEADING: &str = "Settings, to be given as the controller has them";
 
 /// A setting that is accepted although Tenon does not do what it asks.
 #[derive(Debug, PartialEq, Eq)]
@@ -47,11 +50,28 @@ impl Unused {
 /// Reads the command line and the environment.
 pub fn parse<P: Parser>() -> Result<P, clap::Error> {
     let mut command = with_variable_rules(P::command());
-    let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+    let words = with_subject_first(&command, std::env::args_os().collect());
+    let matches = command.try_get_matches_from_mut(words)?;
     let is_set = |(name, value): (OsString, OsString)| name.into_string().ok().filter(|_| !value.is_empty());
     tuning::refuse_unknown_actors(std::env::vars_os().filter_map(is_set))
         .map_err(|message| clap::Error::raw(ErrorKind::UnknownArgument, format!("{message}\n")))?;
     P::from_arg_matches(&matches)
+}
+
+/// clap neither joins nor compares the flags on the two sides of a subcommand: of `explain -f a nodes -f b` it would
+/// drop the first file.
+fn with_subject_first(command: &Command, mut words: Vec<OsString>) -> Vec<OsString> {
+    let Some(verb) = words.get(1).and_then(|word| command.find_subcommand(word)) else { return words };
+    // A flag's value may be spelt like a subject.
+    let lacks_subject = |start: &[OsString]| {
+        let kind = command.clone().try_get_matches_from(start).err().map(|error| error.kind());
+        matches!(kind, Some(ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand))
+    };
+    let is_subject = |at: &usize| verb.find_subcommand(&words[*at]).is_some() && lacks_subject(&words[..*at]);
+    if let Some(at) = (2..words.len()).find(is_subject) {
+        words[2..=at].rotate_right(1);
+    }
+    words
 }
 
 /// An empty variable is unset, and a flag's value is named after its variable, so that an error shows both.

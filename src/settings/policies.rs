@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use clap::Args;
+use anyhow::{anyhow, ensure};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use tenon_actors::Config;
 use tenon_model::{LateItems, Patterns};
 
@@ -38,9 +41,9 @@ pub struct Policies {
     /// How long after it registers a node may still gain an ignored resource or label
     #[arg(long, env = "TENON_LATE_ITEM_TIMEOUT", default_value = "5m", value_parser = values::duration)]
     late_item_timeout: Duration,
-    /// How long one plan may search before it settles for the best so far
-    #[arg(long, env = "TENON_PLANNING_DEADLINE", default_value = "10s", value_parser = values::duration)]
-    planning_deadline: Duration,
+    /// The wait from tainting a node to the check that decides its removal
+    #[arg(long, env = "TENON_SETTLE_TIME", default_value = "5s", value_parser = values::duration)]
+    settle_time: Duration,
 }
 
 impl Policies {
@@ -59,6 +62,67 @@ impl Policies {
             labels: self.ignored_node_selector_requirements.clone().unwrap_or_default(),
         };
         config.late_item_timeout = self.late_item_timeout;
-        config.planning_deadline = self.planning_deadline;
+        config.settle = self.settle_time;
+    }
+}
+
+/// The [`Policies`] that a flag or a variable gives, as written and by the names of their flags. A snapshot stores them.
+#[derive(Clone, Debug)]
+pub struct GivenPolicies(pub BTreeMap<String, String>);
+
+fn bare_command() -> Command {
+    Policies::augment_args(Command::new("tenon")).no_binary_name(true).mut_args(|arg| arg.env(None))
+}
+
+impl GivenPolicies {
+    /// With a snapshot's in the place of those that are not given.
+    pub fn over(&self, recorded: &BTreeMap<String, String>) -> Self {
+        Self(recorded.clone().into_iter().chain(self.0.clone()).collect())
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(name, value)| format!("--{name}={value}"))
+    }
+
+    /// Only a snapshot's can fail, as the others have been read once.
+    pub fn read(&self) -> anyhow::Result<Policies> {
+        let command = bare_command();
+        for name in self.0.keys() {
+            let is_known = command.get_arguments().any(|arg| arg.get_long() == Some(name.as_str()));
+            ensure!(is_known, "the snapshot has the setting --{name}, which this release lacks");
+        }
+        let read = command.try_get_matches_from(self.flags()).and_then(|it| Policies::from_arg_matches(&it));
+        read.map_err(|error| {
+            let cause = error.to_string();
+            anyhow!(
+                "in the snapshot's settings: {}",
+                cause.lines().next().unwrap_or_default().trim_start_matches("error: ")
+            )
+        })
+    }
+}
+
+impl Args for GivenPolicies {
+    fn augment_args(command: Command) -> Command {
+        Policies::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Policies::augment_args_for_update(command)
+    }
+}
+
+impl FromArgMatches for GivenPolicies {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |arg: &Arg| {
+            let id = arg.get_id().as_str();
+            matches.value_source(id).filter(|source| *source != ValueSource::DefaultValue)?;
+            Some((arg.get_long()?.to_owned(), matches.get_raw(id)?.next()?.to_string_lossy().into_owned()))
+        };
+        Ok(Self(bare_command().get_arguments().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|given| *self = given)
     }
 }

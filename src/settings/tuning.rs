@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::time::Duration;
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Id};
 use tenon_actors::{ActorName, Config};
 
 use super::Policies;
@@ -13,9 +12,6 @@ use super::values::{self, Switch};
 pub struct Tuning {
     #[command(flatten)]
     policies: Policies,
-    /// The wait from tainting a node to the check that decides its removal
-    #[arg(long, env = "TENON_SETTLE_TIME", default_value = "5s", value_parser = values::duration)]
-    settle_time: Duration,
     /// Tell kube-scheduler which new node each pod is planned for, in the pod's status.nominatedNodeName
     #[arg(long, env = "TENON_SCHEDULER_HINTS", switch = true)]
     scheduler_hints: bool,
@@ -24,9 +20,12 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    pub fn ids() -> Vec<Id> {
+        Self::augment_args(Command::new("tenon")).get_arguments().map(|arg| arg.get_id().clone()).collect()
+    }
+
     pub fn apply(&self, config: &mut Config) {
         self.policies.apply(config);
-        config.settle = self.settle_time;
         config.scheduler_hints = self.scheduler_hints;
         config.mailbox_capacities = self.mailboxes.capacities.clone();
     }

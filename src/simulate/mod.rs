@@ -38,7 +38,7 @@ pub struct Options {
     #[arg(short = 'f', long = "filename", value_name = "PATH", required_unless_present = "faults", num_args = 1..)]
     paths: Vec<PathBuf>,
     /// In place of manifests and settings, make up a cluster and faults from a seed, and check what the controller does
-    #[arg(long, conflicts_with = "paths")]
+    #[arg(long, conflicts_with = "paths", conflicts_with_all = Tuning::ids())]
     faults: bool,
     /// The seed, or the first of several
     #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "paths")]

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tenon_api::manifests::Object;
+use tenon_api::manifests::{Object, PATCH_ADVICE, Scaler};
 use tenon_model::Labels;
 
 use super::members::Members;
 use super::store::{name_of, parse};
-use super::{Input, Store, budgets, workloads};
+use super::{Input, Store, budgets, scalers, workloads};
 use crate::snapshot;
 
 /// Only part of such an object is its author's: the rest is a controller's, and stays.
@@ -19,6 +19,7 @@ const MERGED: [&str; 4] = ["Node", "Namespace", "PersistentVolume", "PersistentV
 /// The objects while manifests are applied to them.
 pub struct Edit<'a> {
     pub objects: &'a mut Store,
+    pub warnings: &'a mut Vec<String>,
     pub now: Timestamp,
     pub members: Members,
     /// The namespaces and names of the pods that have been created.
@@ -37,7 +38,7 @@ pub struct Applied {
 }
 
 /// Takes in the objects of `-f`, which describe a cluster: a workload whose pods are there makes no more.
-pub fn add(input: &mut Input, objects: Vec<Object>) -> Result<()> {
+pub fn add(input: &mut Input, objects: Vec<Object>, scalers: &[Scaler]) -> Result<()> {
     let (stored, written): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.is_stored);
     let mut dumped = BTreeSet::new();
     for object in stored {
@@ -47,7 +48,8 @@ pub fn add(input: &mut Input, objects: Vec<Object>) -> Result<()> {
         input.objects.insert(object);
     }
     let mut edit = Edit::new(input);
-    let written = edit.store_all(written)?;
+    let mut written = edit.store_all(written)?;
+    scalers::bound(&mut edit, scalers, &mut written)?;
     for (kind, namespace, name) in dumped {
         if let Some(after) = edit.objects.get(kind, (&namespace, &name)) {
             edit.in_context(&Applied { kind, before: None, after, is_stored: true }, workloads::populate)?;
@@ -58,9 +60,10 @@ pub fn add(input: &mut Input, objects: Vec<Object>) -> Result<()> {
 }
 
 /// Applies the objects of `--change`: a workload's pods are scaled or replaced.
-pub fn change(input: &mut Input, objects: Vec<Object>) -> Result<()> {
+pub fn change(input: &mut Input, objects: Vec<Object>, scalers: &[Scaler]) -> Result<()> {
     let mut edit = Edit::new(input);
-    let changed = edit.store_all(objects)?;
+    let mut changed = edit.store_all(objects)?;
+    scalers::bound(&mut edit, scalers, &mut changed)?;
     changed.iter().try_for_each(|applied| edit.in_context(applied, workloads::reconcile))?;
     budgets::update(&mut edit, &changed)
 }
@@ -68,7 +71,7 @@ pub fn change(input: &mut Input, objects: Vec<Object>) -> Result<()> {
 impl<'a> Edit<'a> {
     fn new(input: &'a mut Input) -> Self {
         let (members, made, stirred) = Default::default();
-        Self { objects: &mut input.objects, now: input.read_at, members, made, stirred }
+        Self { objects: &mut input.objects, warnings: &mut input.warnings, now: input.read_at, members, made, stirred }
     }
 
     fn in_context(&mut self, applied: &Applied, act: fn(&mut Self, &Applied) -> Result<()>) -> Result<()> {
@@ -80,7 +83,18 @@ impl<'a> Edit<'a> {
     fn store_all(&mut self, objects: Vec<Object>) -> Result<Vec<Applied>> {
         let turn = |kind| ["PersistentVolumeClaim", "Pod"].iter().position(|late| *late == kind);
         let key = |it: &Object| (turn(it.kind.name), it.kind.name, it.namespace.clone(), it.name.clone());
-        let last: BTreeMap<_, _> = objects.into_iter().map(|object| (key(&object), object)).collect();
+        let mut last = BTreeMap::new();
+        for object in objects {
+            let (place, gap) = (key(&object), object.gap.clone());
+            let is_there = gap.is_some() && self.objects.get(place.1, (&place.2, &place.3)).is_some();
+            let earlier = last.insert(place, object);
+            let meets_another = is_there || earlier.is_some();
+            match gap.or(earlier.and_then(|it| it.gap)) {
+                Some(gap) if meets_another => bail!("{gap}: {PATCH_ADVICE}"),
+                Some(gap) => self.warnings.push(format!("{gap}, but it is taken as the whole object")),
+                None => {}
+            }
+        }
         last.into_values().map(|object| self.store(&object)).collect()
     }
 

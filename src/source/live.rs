@@ -62,7 +62,7 @@ pub fn read(selection: &Selection, with_workloads: bool) -> Result<Input> {
             origin,
             namespace,
             kubernetes_version: Some(version),
-            cloud: None,
+            recorded: None,
             warnings: reader.warnings(),
             objects: reader.objects,
         })
@@ -177,5 +177,5 @@ fn object(kind: &'static KnownKind, whole: &Json) -> serde_json::Result<Object> 
     }
     let json = essentials(kind, whole.get())?;
     let Named { metadata: Name { namespace, name } } = serde_json::from_str(json.get())?;
-    Ok(Object { kind, namespace, name, is_stored: true, json })
+    Ok(Object { kind, namespace, name, is_stored: true, gap: None, json })
 }

@@ -6,7 +6,9 @@ mod budgets;
 mod daemons;
 mod live;
 mod members;
+mod omissions;
 pub mod progress;
+mod scalers;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -25,7 +27,8 @@ use tenon_model::whole_seconds;
 
 pub use self::store::{Store, digest};
 
-const CLUSTER_FLAGS: [&str; 5] = ["kubeconfig", "context", "cluster", "user", "as_user"];
+const CLUSTER_FLAGS: [&str; 8] =
+    ["kubeconfig", "context", "cluster", "user", "as_user", "as_group", "as_uid", "request_timeout"];
 
 #[derive(clap::Args, Default)]
 #[group(id = "source")]
@@ -82,10 +85,20 @@ pub struct Input {
     pub namespace: String,
     /// Such as `1.34`.
     pub kubernetes_version: Option<String>,
-    /// What AWS said of instance types and prices, if a snapshot recorded it.
-    pub cloud: Option<Json>,
+    /// If it is from a snapshot, or for one.
+    pub recorded: Option<Recorded>,
     pub warnings: Vec<String>,
     pub objects: Store,
+}
+
+/// What a snapshot holds so that it replays the same anywhere.
+#[derive(Clone, Default)]
+pub struct Recorded {
+    /// By the names of their flags.
+    pub settings: BTreeMap<String, String>,
+    pub region: Option<String>,
+    /// What AWS said of instance types and prices.
+    pub cloud: Option<Json>,
 }
 
 impl Input {
@@ -95,6 +108,15 @@ impl Input {
 }
 
 impl Args {
+    /// Whoever gives `-n` to no purpose takes it for a filter. Files always have a use for it.
+    pub fn refuse_idle_namespace(&self, has_use: impl FnOnce(&str) -> bool) -> Result<()> {
+        ensure!(
+            !self.paths.is_empty() || self.namespace.as_deref().is_none_or(has_use),
+            "--namespace has no effect here: every namespace is read, and it is only for a pod or manifest that names none"
+        );
+        Ok(())
+    }
+
     /// It must not be called inside a runtime. Of a live cluster, Deployments and their like are read only if
     /// `with_workloads`, which a change needs, or if a CapacityBuffer may refer to them.
     pub fn load(&self, with_workloads: bool) -> Result<Input> {
@@ -117,21 +139,28 @@ impl Args {
 
     fn load_files(&self) -> Result<Input> {
         let namespace = self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
-        let (Essentials { mut snapshots, objects, mut warnings }, origin) = read_files(&self.paths, namespace)?;
+        let (Essentials { mut snapshots, objects, scalers, mut warnings }, origin) =
+            read_files(&self.paths, namespace)?;
         ensure!(snapshots.len() <= 1, "{origin}: give one snapshot, not {}", snapshots.len());
         let is_snapshot = !snapshots.is_empty();
         let (header, recorded) = snapshots.pop().unwrap_or_default();
+        warnings.extend(omissions::warnings(&recorded, &objects));
+        warnings.retain(|warning| !header.warnings.contains(warning));
         warnings.splice(..0, header.warnings);
         let mut input = Input {
             read_at: if is_snapshot { header.read_at } else { whole_seconds(Timestamp::now()) },
             origin,
             namespace: namespace.to_owned(),
             kubernetes_version: header.kubernetes_version,
-            cloud: header.cloud,
+            recorded: is_snapshot.then_some(Recorded {
+                settings: header.settings,
+                region: header.region,
+                cloud: header.cloud,
+            }),
             warnings,
             objects: recorded.into_iter().collect(),
         };
-        apply::add(&mut input, objects)?;
+        apply::add(&mut input, objects, &scalers)?;
         Ok(input)
     }
 }
@@ -141,7 +170,7 @@ fn read_files(paths: &[PathBuf], namespace: &str) -> Result<(Essentials, String)
     let origin = paths.iter().map(|path| manifests::source_name(path)).collect::<Vec<_>>().join(", ");
     let spinner = progress::spinner(format!("Reading {origin}"));
     let loaded = manifests::load_essentials(paths, namespace, || spinner.inc(1))?;
-    let is_empty = loaded.objects.is_empty() && loaded.snapshots.is_empty();
+    let is_empty = loaded.objects.is_empty() && loaded.scalers.is_empty() && loaded.snapshots.is_empty();
     ensure!(!is_empty, "{origin}: there is no NodePool, node, workload or other object that bears on a plan");
     Ok((loaded, origin))
 }
@@ -164,7 +193,7 @@ impl Changes {
             let (loaded, origin) = read_files(&self.changes, &input.namespace)?;
             ensure!(loaded.snapshots.is_empty(), "{origin}: a snapshot is not a change: give it to -f");
             input.warnings.extend(loaded.warnings);
-            apply::change(&mut input, loaded.objects)?;
+            apply::change(&mut input, loaded.objects, &loaded.scalers)?;
         }
         Ok(input)
     }

@@ -63,6 +63,8 @@ fn workload(kind: &str, app: &str, cpu: &str, spec: Value) -> Value {
         _ => "apps/v1",
     };
     let spec = with(json!({"template": template(app, cpu)}), spec);
+    let selector = (api_version == "apps/v1").then(|| json!({"matchLabels": {"app": app}}));
+    let spec = with(spec, json!({"selector": selector}));
     let spec = if kind == "CronJob" { json!({"schedule": "@daily", "jobTemplate": {"spec": spec}}) } else { spec };
     object(api_version, kind, app, json!({"spec": spec}))
 }

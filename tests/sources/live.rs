@@ -158,6 +158,8 @@ fn a_kind_that_the_answer_can_do_without_is_a_warning_and_the_snapshot_keeps_it(
     ]);
     assert_eq!(lines(&snapshot)[0]["warnings"], expected);
     assert_eq!(lines(&run("snapshot - -f -", &[], &snapshot).unwrap())[0]["warnings"], expected);
+    let refused = Server::start([("/poddisruptionbudgets", vec![403])]).run("plan -o json").unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&refused).unwrap()["warnings"], json!([expected[1]]));
 }
 
 #[test]

@@ -2,15 +2,20 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod flags;
 mod live;
+mod partial;
+mod replays;
 mod snapshots;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 const DUMP: &str = "tests/data/dump.yaml";
+const CLUSTER: &str = "examples/running-cluster";
 
 /// The output of a run that succeeds, or the errors of one that fails. `words` are split at spaces.
 fn run(words: &str, environment: &[(&str, &str)], input: &str) -> Result<String, String> {
@@ -31,6 +36,17 @@ fn run(words: &str, environment: &[(&str, &str)], input: &str) -> Result<String,
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// The JSON answer of a run that succeeds.
+fn answer(words: &str, input: &str) -> Value {
+    serde_json::from_str(&run(&format!("{words} -o json"), &[], input).unwrap()).unwrap()
+}
+
+fn folder_of(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    folder
 }
 
 fn lines(snapshot: &str) -> Vec<Value> {

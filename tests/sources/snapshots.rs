@@ -19,6 +19,30 @@ fn a_snapshot_holds_no_canary() {
 }
 
 #[test]
+fn no_condition_or_launch_record_carries_a_classs_secrets_into_a_snapshot() {
+    let stored = |api_version: &str, kind: &str, spec: Value| {
+        let metadata = json!({"name": "a", "uid": "u", "resourceVersion": "1"});
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+    };
+    let mut objects = dumped_objects();
+    objects.retain(|object| object["apiVersion"].as_str().unwrap().starts_with("karpenter"));
+    objects.push(stored("karpenter.sh/v1alpha1", "NodeOverlay", json!({"requirements": []})));
+    let source = json!({"podTemplateRef": {"name": "a"}, "replicas": 1});
+    objects.push(stored("autoscaling.x-k8s.io/v1beta1", "CapacityBuffer", source));
+    for object in &mut objects {
+        object["status"]["conditions"] = json!([{
+            "type": "Ready", "status": "False", "reason": "Broken", "message": "cannot parse PASSWORD=canary",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        }]);
+        object["metadata"]["annotations"]["tenon/launch"] = r#"{"tags":{"token":"canary"}}"#.into();
+    }
+    let dump = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    let snapshot = run("snapshot - -f -", &[], &dump.to_string()).unwrap();
+    assert!(!snapshot.contains("canary") && snapshot.matches("Broken").count() == 5, "{snapshot}");
+    assert!(plan("-", &snapshot)["notes"].to_string().contains("is not ready: Broken."));
+}
+
+#[test]
 fn the_readers_make_the_same_of_a_saved_object_as_of_the_whole() {
     let read = |object: &Value| {
         let json = &object.to_string();

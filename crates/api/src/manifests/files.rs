@@ -10,7 +10,7 @@ use super::limits::{LARGEST_FILE, file_too_large};
 const STANDARD_INPUT: &str = "-";
 
 /// A folder stands for the manifests anywhere under it, in the order of their names. Hidden files and folders, such as
-/// `.github`, and kustomize's own file hold no objects.
+/// `.github`, hold no objects.
 pub fn expand(path: &Path) -> Vec<Result<PathBuf, String>> {
     if path == Path::new(STANDARD_INPUT) || !path.is_dir() {
         return vec![Ok(path.to_owned())];
@@ -24,18 +24,19 @@ pub fn expand(path: &Path) -> Vec<Result<PathBuf, String>> {
         }
         Err(_) => true,
     };
-    let is_left_out = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() > 0 && (name.starts_with('.') || name.starts_with("kustomization."))
-    };
+    let is_left_out = |entry: &DirEntry| entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.');
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
     let entries = entries.filter_entry(|entry| !is_left_out(entry)).filter(wanted);
     let found: Vec<_> =
         entries.map(|entry| entry.map(DirEntry::into_path).map_err(|error| error.to_string())).collect();
-    if found.is_empty() {
+    if found.iter().all(|file| file.as_deref().is_ok_and(is_kustomization)) {
         return vec![Err(format!("{}: the folder has no .yaml, .yml or .json file", path.display()))];
     }
     found
+}
+
+pub fn is_kustomization(path: &Path) -> bool {
+    path.file_stem().is_some_and(|stem| stem == "kustomization")
 }
 
 pub fn name(path: &Path) -> String {

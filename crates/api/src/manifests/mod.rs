@@ -9,8 +9,10 @@ mod kinds;
 mod limits;
 mod objects;
 mod parallel;
+mod patches;
 mod pieces;
 mod reading;
+mod scalers;
 mod snapshot;
 mod suggest;
 mod yaml;
@@ -26,6 +28,8 @@ pub use self::files::name as source_name;
 pub use self::kinds::{KINDS, KnownKind};
 pub use self::objects::Object;
 use self::objects::{Finder, Found, Keep};
+pub use self::patches::PATCH_ADVICE;
+pub use self::scalers::Scaler;
 use self::snapshot::Marker;
 pub use self::snapshot::SnapshotHeader;
 
@@ -50,24 +54,29 @@ pub struct ManifestError(Vec<String>);
 /// namespace and with quantities as text. Any other kind comes back as it was written.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Manifest>, ManifestError> {
     let (mut manifests, mut positions, mut warnings) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let mut patches = Vec::new();
     reading::read(paths, Finder { keep: Keep::Whole, namespace: DEFAULT_NAMESPACE }, |source: &str, found| {
-        let object = match found {
-            Found::Known(object) => serde_json::from_str(object.json.get()).unwrap_or_default(),
-            Found::Other(object) => object,
+        let (object, gap) = match found {
+            Found::Known(object) => (serde_json::from_str(object.json.get()).unwrap_or_default(), object.gap),
+            Found::Other(object) => (object, None),
             Found::Warning(warning) => return warnings.push(format!("{source}: {warning}")),
-            Found::Marker(_) | Found::Fault(_) => return,
+            Found::Scaler(_) | Found::Marker(_) | Found::Fault(_) => return,
         };
         let manifest = Manifest { source: source.to_owned(), object, warnings: std::mem::take(&mut warnings) };
         match identity(&manifest.object).map(|identity| positions.entry(identity)) {
-            Some(Entry::Occupied(earlier)) => manifests[*earlier.get()] = manifest,
+            Some(Entry::Occupied(mut earlier)) => {
+                let (position, earlier_gap): &mut (usize, Option<String>) = earlier.get_mut();
+                patches.extend(gap.or(earlier_gap.take()).map(|gap| format!("{gap}: {PATCH_ADVICE}")));
+                manifests[*position] = manifest;
+            }
             Some(Entry::Vacant(first)) => {
-                first.insert(manifests.len());
+                first.insert((manifests.len(), gap));
                 manifests.push(manifest);
             }
             None => manifests.push(manifest),
         }
     })?;
-    Ok(manifests)
+    if patches.is_empty() { Ok(manifests) } else { Err(ManifestError(patches)) }
 }
 
 /// By group, kind, namespace and name.
@@ -84,6 +93,7 @@ pub struct Essentials {
     pub snapshots: Vec<(SnapshotHeader, Vec<Object>)>,
     /// Those that are in no snapshot.
     pub objects: Vec<Object>,
+    pub scalers: Vec<Scaler>,
     pub warnings: Vec<String>,
 }
 
@@ -95,6 +105,7 @@ pub fn load_essentials(paths: &[PathBuf], namespace: &str, progress: impl Fn()) 
         match (found, &mut open) {
             (Found::Known(object), Some((_, objects))) if object.is_stored => objects.push(object),
             (Found::Known(object), _) => loaded.objects.push(object),
+            (Found::Scaler(scaler), _) => loaded.scalers.push(scaler),
             (Found::Warning(warning), _) => loaded.warnings.push(format!("{source}: {warning}")),
             (Found::Marker(json), _) => match Marker::read(&json) {
                 Ok(Marker::Snapshot(header)) => open = Some((header, Vec::new())),

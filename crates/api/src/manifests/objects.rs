@@ -9,7 +9,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::essentials::essentials;
 use super::kinds::{KnownKind, recognise};
 use super::pieces::Piece;
-use super::{checks, yaml};
+use super::scalers::Scaler;
+use super::{checks, patches, yaml};
 use crate::problem::Problem;
 
 /// The group of the two objects that begin and end a snapshot.
@@ -24,12 +25,16 @@ pub struct Object {
     pub name: String,
     /// It has a uid and a resourceVersion, so it comes from a cluster.
     pub is_stored: bool,
+    /// If it looks like a patch: a message with its place and the field that it lacks.
+    pub gap: Option<String>,
     pub json: Box<RawValue>,
 }
 
 /// Messages name the object, but not yet the file.
 pub enum Found {
     Known(Object),
+    /// Only if objects are cut down.
+    Scaler(Scaler),
     /// Of another kind. It is null unless objects are kept whole.
     Other(Value),
     /// The beginning or the end of a snapshot.
@@ -128,6 +133,10 @@ impl Finder<'_> {
             }
             Some((api_version, kind)) if self.keep != Keep::Whole => match recognise(api_version, kind) {
                 Ok(Some(kind)) => self.unchecked(kind, json, &outline).map(Found::Known),
+                Ok(None) if kind == Scaler::KIND && api_version.starts_with("autoscaling/") => {
+                    let fault = |error| Found::Fault(format!("{kind} in {}: {error}", place.title(&Value::Null)));
+                    Some(Scaler::read(json, self.namespace).map_or_else(fault, Found::Scaler))
+                }
                 Ok(None) => Some(Found::Other(Value::Null)),
                 Err(_) => None,
             },
@@ -150,7 +159,7 @@ impl Finder<'_> {
             return None;
         }
         let json = if is_verbatim { RawValue::from_string(json.to_owned()) } else { essentials(kind, json) };
-        Some(Object { kind, namespace, name, is_stored: true, json: json.ok()? })
+        Some(Object { kind, namespace, name, is_stored: true, gap: None, json: json.ok()? })
     }
 
     fn add_checked(&self, json: &str, place: Place<'_>, found: &mut Vec<Found>) {
@@ -170,7 +179,9 @@ impl Finder<'_> {
             Ok(None) => found.push(Found::Other(object)),
             Ok(Some((kind, review))) => {
                 found.extend(review.warnings.iter().map(say).map(Found::Warning));
-                let kept = self.kept(kind, &object, review.is_stored);
+                let missing = patches::missing_field(kind.name, &object).filter(|_| !review.is_stored);
+                let gap = missing.map(|field| format!("{title}: {field} is missing, so this looks like a patch"));
+                let kept = self.kept(kind, &object, review.is_stored).map(|kept| Object { gap, ..kept });
                 found.push(kept.map_or_else(|error| Found::Fault(format!("{title}: {error}")), Found::Known));
             }
             Err(mut problems) => {
@@ -187,6 +198,6 @@ impl Finder<'_> {
         let json = if self.keep == Keep::Whole { whole } else { essentials(kind, whole.get())? };
         let [namespace, name] =
             ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap_or_default().to_owned());
-        Ok(Object { kind, namespace, name, is_stored, json })
+        Ok(Object { kind, namespace, name, is_stored, gap: None, json })
     }
 }

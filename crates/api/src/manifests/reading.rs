@@ -10,7 +10,7 @@ use super::objects::{Finder, Found, Keep};
 use super::parallel::InOrder;
 use super::pieces::{BATCH, Cutter, Piece};
 use super::snapshot::{self, Marker};
-use super::{ManifestError, files};
+use super::{ManifestError, Object, files, patches};
 
 /// Is handed the name of the file and everything in it but faults, in order.
 pub trait Sink: FnMut(&str, Found) {}
@@ -23,6 +23,9 @@ pub fn read(paths: &[PathBuf], finder: Finder<'_>, sink: impl Sink) -> Result<()
     for input in paths.iter().flat_map(|path| files::expand(path)) {
         match input {
             _ if reading.is_over => break,
+            Ok(path) if files::is_kustomization(&path) => {
+                reading.take(&files::name(&path), Ok(patches::unapplied(&path).map(|it| vec![Found::Warning(it)])));
+            }
             Ok(path) => reading.read_file(&path),
             Err(fault) => reading.faults.push(fault),
         }
@@ -83,9 +86,12 @@ impl<S: Sink> Reading<'_, S> {
 
     fn take(&mut self, source: &str, done: std::io::Result<Option<Vec<Found>>>) {
         let all = done.unwrap_or_else(|error| Some(vec![Found::Fault(format!("cannot start a thread: {error}"))]));
-        for found in all.into_iter().flatten() {
+        for mut found in all.into_iter().flatten() {
             if self.is_over {
                 return;
+            }
+            if let Found::Known(Object { gap: Some(gap), .. }) = &mut found {
+                *gap = format!("{source}: {gap}");
             }
             let last_fault = match found {
                 Found::Fault(_) if self.faults.len() >= MOST_FAULTS_SHOWN => Some("and more".to_owned()),

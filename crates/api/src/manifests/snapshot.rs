@@ -1,5 +1,6 @@
 //! The first and last lines of a snapshot. Between them are its objects, one a line.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use jiff::Timestamp;
@@ -23,6 +24,12 @@ pub struct SnapshotHeader {
     /// What could not be read.
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// Those that shape a plan and were given, by the names of their flags.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
+    /// If the objects alone do not decide it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
     /// The instance types and prices, if they came from AWS.
     pub cloud: Option<Box<RawValue>>,
 }
