@@ -8,6 +8,7 @@ use super::figures::{bar, change, dollars, legend, percent, share, whole};
 
 /// The rest are behind a fold.
 const BLOCKERS_SHOWN: usize = 10;
+const WARNINGS_SHOWN: usize = 4;
 const NAMES_SHOWN: usize = 20;
 
 pub fn pool_name(name: &str) -> &str {
@@ -22,6 +23,7 @@ pub fn headline(plan: &Forecast) -> Markup {
     let (before, after) = (plan.before.usd_per_month, plan.after.usd_per_month);
     let nodes = |fate| plan.nodes.iter().filter(|node| node.fate == fate || node.fate == Fate::Interim).count();
     let unplaced: usize = plan.unplaced.iter().map(|left| left.pods.len()).sum();
+    let (warnings, folded) = plan.basis.warnings.split_at(WARNINGS_SHOWN.min(plan.basis.warnings.len()));
     html! {
         h1 {
             @if (after - before).abs() < 0.005 { "The bill stays at " (dollars(before)) " a month" }
@@ -50,7 +52,14 @@ pub fn headline(plan: &Forecast) -> Markup {
                 }
             }
         }
-        @for warning in &plan.basis.warnings { p.notice { "Warning: " (warning) } }
+        @if !warnings.is_empty() {
+            div.notice {
+                @for warning in warnings { p { "Warning: " (warning) } }
+                @if !folded.is_empty() {
+                    details { summary { (counted(folded.len(), "more warning")) } @for warning in folded { p { (warning) } } }
+                }
+            }
+        }
         @if plan.is_paused { p.notice { "Disruption is paused. This is what follows once the pause is lifted." } }
         @if !plan.is_at_rest { p.notice { "The search stopped early, so more may be saved than this page shows." } }
         @if unplaced > 0 { p.notice { a href="#unplaced" { (counted(unplaced, "pod")) " would get no node." } } }

@@ -144,7 +144,8 @@ impl Args {
         ensure!(snapshots.len() <= 1, "{origin}: give one snapshot, not {}", snapshots.len());
         let is_snapshot = !snapshots.is_empty();
         let (header, recorded) = snapshots.pop().unwrap_or_default();
-        warnings.extend(omissions::warnings(&recorded, &objects));
+        // They matter most, so they come first.
+        warnings.splice(..0, omissions::warnings(&recorded, &objects));
         warnings.retain(|warning| !header.warnings.contains(warning));
         warnings.splice(..0, header.warnings);
         let mut input = Input {
