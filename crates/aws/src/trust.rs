@@ -53,8 +53,8 @@ fn values(mut der: &[u8]) -> Option<Vec<(u8, &[u8])>> {
     let mut found = Vec::new();
     while let [tag, rest @ ..] = der {
         let (length, rest) = match rest {
-            [length @ 0..0x80, rest @ ..] | [0x81, length @ 0x80..=0xff, rest @ ..] => (u16::from(*length), rest),
-            [0x82, high @ 1..0xff, low, rest @ ..] => (u16::from_be_bytes([*high, *low]), rest),
+            [length @ 0..=0x7f, rest @ ..] | [0x81, length @ 0x80..=0xff, rest @ ..] => (u16::from(*length), rest),
+            [0x82, high @ 1..=0xfe, low, rest @ ..] => (u16::from_be_bytes([*high, *low]), rest),
             _ => return None,
         };
         let (contents, rest) = rest.split_at_checked(length.into())?;
