@@ -1,7 +1,7 @@
 //! Whether a claim still is what its pool and its class would launch.
 
 use tenon_model::condition_types::DRIFTED;
-use tenon_model::{Claim, Labels, Pool, Symbol, Truth, Uid, keys};
+use tenon_model::{Claim, Labels, Operator, Pool, Symbol, Truth, Uid, ValueSet, keys};
 use tenon_planner::HostId;
 
 use super::Ledger;
@@ -32,7 +32,20 @@ fn pool_drift(claim: &Claim, pool: &Pool) -> Option<&'static str> {
     if hashes_differ(&claim.annotations, &pool.annotations) {
         return Some(POOL_DRIFT);
     }
-    (!pool.requirements.matches(&claim.labels)).then_some(REQUIREMENTS_DRIFT)
+    let is_met = |(key, values): (&Symbol, &ValueSet)| match claim.labels.get(key) {
+        None => values.allows(None) || rules_out_a_value(values),
+        label => values.allows(label),
+    };
+    (!pool.requirements.iter().all(is_met)).then_some(REQUIREMENTS_DRIFT)
+}
+
+/// Whether it has a `NotIn` with a value that the rest would allow. Karpenter then takes the whole for a `NotIn`, and
+/// launches and keeps nodes that lack the label, whatever `Exists` or bound stands beside it.
+fn rules_out_a_value(values: &ValueSet) -> bool {
+    let (excluded, rest): (Vec<_>, Vec<_>) =
+        values.expressions().into_iter().partition(|(operator, _)| *operator == Operator::NotIn);
+    let rest: Vec<_> = rest.into_iter().filter_map(|(operator, values)| ValueSet::new(operator, values).ok()).collect();
+    excluded.iter().flat_map(|(_, values)| values).any(|value| rest.iter().all(|other| other.allows(Some(value))))
 }
 
 /// What a claim whose hash is of another version is annotated with. One that had drifted keeps its hash, and stays so.

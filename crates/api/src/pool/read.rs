@@ -87,6 +87,8 @@ fn read_budget(budget: &spec::Budget, field: &str, pool: &mut Pool) -> Result<()
     let allowance = allowance.map_err(|error| Problem::new(format!("{field}.nodes"), error))?;
     // The schema lets a bad schedule through, and a mistake in a freeze must not stop launches.
     match read_window(budget) {
+        // A list that names no reason limits none, unlike no list.
+        Ok(_) if budget.reasons.as_ref().is_some_and(Vec::is_empty) => {}
         Ok(window) => {
             pool.budgets.push(Budget { allowance, reasons: budget.reasons.clone().unwrap_or_default(), window })
         }

@@ -86,6 +86,12 @@ fn consolidation_starts_at_once_unless_it_is_never() {
 }
 
 #[test]
+fn a_budget_with_an_empty_list_of_reasons_limits_none() {
+    let read = pool("spec.disruption", "{consolidateAfter: 0s, budgets: [{nodes: '0', reasons: []}, {nodes: '3'}]}");
+    assert_eq!(read.budgets, [Budget { allowance: Allowance::Nodes(3), reasons: Vec::new(), window: None }]);
+}
+
+#[test]
 fn a_pool_that_cannot_be_used_names_the_field() {
     let (node, metadata) = ("spec.template.spec", "spec.template.metadata");
     let long_name = format!("name: {}", "a".repeat(64));

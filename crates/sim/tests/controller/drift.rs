@@ -38,6 +38,24 @@ fn the_condition_names_the_first_reason_and_goes_when_none_holds() {
 }
 
 #[test]
+fn a_missing_label_is_no_drift_where_a_value_is_ruled_out() {
+    let mut world = World::with_nodes(1, frozen());
+    let gpus = |operator: &str, values: &[&str]| json!({"key": "karpenter.k8s.aws/instance-gpu-count", "operator": operator, "values": values});
+    for (requirements, is_drift) in [
+        (vec![gpus("Exists", &[])], true),
+        (vec![gpus("Exists", &[]), gpus("NotIn", &["4"])], false),
+        (vec![gpus("Gt", &["1"])], true),
+        (vec![gpus("Gt", &["1"]), gpus("NotIn", &["4"])], false),
+        (vec![gpus("Gt", &["4"]), gpus("NotIn", &["4"])], true),
+        (vec![gpus("NotIn", &["4"])], false),
+        (vec![gpus("In", &["1", "4"]), gpus("NotIn", &["4"])], true),
+    ] {
+        world.edit_pool(json!({"template": {"spec": {"requirements": requirements}}}));
+        assert_eq!(drift_reason(&mut world).as_deref(), is_drift.then_some("RequirementsDrifted"), "{requirements:?}");
+    }
+}
+
+#[test]
 fn a_hash_of_another_version_is_restamped_and_only_earlier_drift_survives() {
     for was_drifted in [false, true] {
         let (mut world, pool) = (World::with_nodes(1, frozen()), ObjectKey::global(Kind::NODE_POOL, "default"));
