@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use serde_json::Value;
-use tenon_ec2::wire::{Filter, Reservation, ReservationQuery, SecurityGroup, Subnet};
+use tenon_ec2::wire::{EksCluster, Filter, Reservation, ReservationQuery, SecurityGroup, Subnet};
 use tenon_ec2::{Ami, ClusterFacts, ImageSelector, choose_images};
 use tenon_model::after;
 
@@ -124,27 +124,40 @@ async fn dns_address(cluster: &dyn Cluster) -> Result<Option<IpAddr>, CloudError
     }
 }
 
+fn missing(what: &str) -> CloudError {
+    CloudError::new(CloudFailure::Refused, "Incomplete", format!("EKS gives no {what}"))
+}
+
+/// EKS is asked only for what the settings leave open: the cluster may not be one of its own, or it may be out of reach.
 pub(super) async fn cluster_facts(
     cloud: &dyn Cloud,
     cluster: &dyn Cluster,
     config: &Config,
 ) -> Result<ClusterFacts, CloudError> {
-    let missing = |what: &str| CloudError::new(CloudFailure::Refused, "Incomplete", format!("EKS gives no {what}"));
-    let (eks, dns_address) = futures::try_join!(cloud.describe_cluster(&config.cluster_name), dns_address(cluster))?;
-    let service_cidr = eks.service_ipv6_cidr.or(eks.service_ipv4_cidr).ok_or_else(|| missing("service CIDR"))?;
+    let ca_bundle = config.cluster_ca_bundle.clone().or_else(|| cluster.certificate_authority());
+    let needs_eks = config.eks_control_plane || config.cluster_endpoint.is_none() || ca_bundle.is_none();
+    let described = async {
+        if needs_eks { cloud.describe_cluster(&config.cluster_name).await } else { Ok(EksCluster::default()) }
+    };
+    let (eks, dns_address) = futures::try_join!(described, dns_address(cluster))?;
     let version = match config.eks_control_plane {
         true => eks.version.ok_or_else(|| missing("version"))?,
         false => cluster.kubernetes_version().await.map_err(from_kubernetes)?,
     };
-    let ca_bundle = config.cluster_ca_bundle.clone().or_else(|| cluster.certificate_authority());
     Ok(ClusterFacts {
         name: config.cluster_name.clone(),
         endpoint: config.cluster_endpoint.clone().or(eks.endpoint).ok_or_else(|| missing("endpoint"))?,
         ca_bundle: ca_bundle.or(eks.certificate_authority).ok_or_else(|| missing("certificate authority"))?,
-        service_cidr,
+        service_cidr: eks.service_ipv6_cidr.or(eks.service_ipv4_cidr).unwrap_or_default(),
         version,
         dns_address,
     })
+}
+
+/// For the classes that [cannot do without it](tenon_ec2::Settings::lacks_service_cidr).
+pub(super) async fn service_cidr(cloud: &dyn Cloud, config: &Config) -> Result<String, CloudError> {
+    let eks = cloud.describe_cluster(&config.cluster_name).await?;
+    eks.service_ipv6_cidr.or(eks.service_ipv4_cidr).ok_or_else(|| missing("service CIDR"))
 }
 
 #[cfg(test)]

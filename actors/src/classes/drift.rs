@@ -24,8 +24,8 @@ const EVIDENCE_GOOD_FOR: Duration = Duration::from_secs(5 * 60);
 pub(super) struct Evidence {
     /// By id, without their tags.
     pub instances: Option<BTreeMap<String, Instance>>,
-    /// Instance types with their zones.
-    pub offerings: Option<BTreeSet<(Symbol, Symbol)>>,
+    /// The instance types that are sold anywhere, and the zones in which any is.
+    pub offerings: Option<(BTreeSet<Symbol>, BTreeSet<Symbol>)>,
 }
 
 #[derive(Debug)]

@@ -32,6 +32,7 @@ pub(super) struct Found {
 #[derive(Default)]
 pub(crate) struct Inheritance {
     pub(super) cluster: Option<ClusterFacts>,
+    pub(super) service_cidr: Option<String>,
     pub(super) classes: BTreeMap<Uid, Found>,
 }
 
@@ -53,15 +54,21 @@ async fn look_up_all(services: &Services) -> Result<Inheritance, CloudError> {
     let (_, listed) = watch::list(&*services.cluster, KIND, &|json: &str| ClassObject::read(json).map(Some)).await;
     let cluster = discovery::cluster_facts(&*services.cloud, &*services.cluster, &services.config).await?;
     let (earlier, mut classes) = (services.warm.classes.borrow().clone(), BTreeMap::new());
+    let mut lacks_service_cidr = false;
     for class in listed.into_iter().filter_map(|seen| seen.value) {
         let Ok(settings) = &class.settings else { continue };
+        lacks_service_cidr |= settings.lacks_service_cidr(&cluster);
         let found = look_up(services, settings, &cluster).await;
         let found =
             found.inspect_err(|error| debug!(class = %class.meta.name, %error, "cannot resolve for a takeover"));
         let found = found.ok().or_else(|| earlier.classes.get(&class.meta.uid).cloned());
         classes.extend(found.map(|found| (class.meta.uid.clone(), found)));
     }
-    Ok(Inheritance { cluster: Some(cluster), classes })
+    let mut service_cidr = earlier.service_cidr.clone();
+    if lacks_service_cidr {
+        service_cidr = discovery::service_cidr(&*services.cloud, &services.config).await.ok().or(service_cidr);
+    }
+    Ok(Inheritance { cluster: Some(cluster), service_cidr, classes })
 }
 
 async fn look_up(services: &Services, settings: &Arc<Settings>, cluster: &ClusterFacts) -> Result<Found, CloudError> {

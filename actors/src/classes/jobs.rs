@@ -20,6 +20,10 @@ pub(super) async fn perform(services: &Services, templates: &Templates, effect: 
             let facts = discovery::cluster_facts(&*services.cloud, &*services.cluster, &services.config).await;
             Event::Cluster(facts.inspect_err(|error| warn!(%error, "cannot describe the cluster")))
         }
+        Effect::FindServiceCidr => {
+            let found = discovery::service_cidr(&*services.cloud, &services.config).await;
+            Event::ServiceCidr(found.inspect_err(|error| warn!(%error, "cannot find the cluster's service CIDR")))
+        }
         Effect::Offer(offers) => {
             for (name, offer) in offers {
                 services.ledger.offer_catalog(class_ref(name), offer).await;

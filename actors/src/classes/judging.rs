@@ -84,7 +84,7 @@ async fn gather(
     // The market can be half a day old, and an earlier leader may have launched a type that is newer.
     if evidence.offerings.is_none() && cases.iter().any(|(claim, standard)| standard.unlisted(claim, now).is_some()) {
         let listed = services.cloud.describe_offerings().await?.into_iter();
-        evidence.offerings = Some(listed.map(|offering| (offering.instance_type, offering.zone)).collect());
+        evidence.offerings = Some(listed.map(|offering| (offering.instance_type, offering.zone)).unzip());
     }
     Ok(())
 }
@@ -94,8 +94,8 @@ fn verdict(claim: &Claim, standard: &Standard, evidence: &Evidence, now: Timesta
     let is_unsold = match standard.unlisted(claim, now) {
         Some(_) if !guard("drift-lists-offerings-again") => true,
         Some((instance_type, zone)) => {
-            let offerings = evidence.offerings.as_ref().filter(|offerings| !offerings.is_empty())?;
-            !offerings.contains(&(instance_type.into(), zone.into()))
+            let (types, zones) = evidence.offerings.as_ref().filter(|(types, _)| !types.is_empty())?;
+            !types.contains(instance_type) || !zones.contains(zone)
         }
         None => false,
     };

@@ -38,6 +38,7 @@ pub(super) enum Event {
     Changed(Change<Arc<ClassObject>>),
     Market(Result<Arc<Market>, CloudError>),
     Cluster(Result<ClusterFacts, CloudError>),
+    ServiceCidr(Result<String, CloudError>),
     Offered,
     Moved(Movement),
     /// A job for this class has ended.
@@ -54,6 +55,7 @@ pub(super) enum Question {
 #[derive(Debug)]
 pub(super) enum Effect {
     DescribeCluster,
+    FindServiceCidr,
     Offer(BTreeMap<Symbol, Offer>),
     Job(Arc<ClassObject>, Job),
     Judge(Inquiry),
@@ -120,6 +122,7 @@ impl Resolver {
             classes: BTreeMap::new(),
             shared: Shared {
                 cluster: Lookup::inheriting(inheritance.cluster.clone()),
+                service_cidr: Lookup::inheriting(inheritance.service_cidr.clone()),
                 uses_reservations: config.gates.reserved_capacity,
                 tries_launches: config.dry_run && !config.shadow,
                 ..Shared::default()
@@ -296,6 +299,10 @@ impl Machine for Resolver {
                 self.shared.cluster.finish(facts, CLUSTER_REFRESH, now);
                 self.classes.values_mut().for_each(|class| class.needs_review = true);
             }
+            Event::ServiceCidr(found) => {
+                self.shared.service_cidr.finish(found, CLUSTER_REFRESH, now);
+                self.classes.values_mut().for_each(|class| class.needs_review = true);
+            }
             Event::Offered => self.is_offering = false,
             Event::Moved(movement) => {
                 self.shared.tally.note(movement, now);
@@ -309,7 +316,9 @@ impl Machine for Resolver {
 
     fn tells_of_failure(event: &Event) -> bool {
         use Done::*;
-        let Event::Done(_, done) = event else { return matches!(event, Event::Cluster(Err(_))) };
+        let Event::Done(_, done) = event else {
+            return matches!(event, Event::Cluster(Err(_)) | Event::ServiceCidr(Err(_)));
+        };
         matches!(done, Subnets(Err(_)) | SecurityGroups(Err(_)) | Images(Err(_)) | Reservations(Err(_)))
             || matches!(done, PlacementGroup(Err(_)) | DryRun(Err(_)) | Profile(Err(_)) | WriteFailed(None))
     }
@@ -318,6 +327,12 @@ impl Machine for Resolver {
         let mut deadline = None;
         if !self.classes.is_empty() && self.shared.cluster.schedule.start(now, &mut deadline) {
             effects.push(Effect::DescribeCluster);
+        }
+        let mut settings = self.classes.values().filter_map(|class| class.object.settings.as_ref().ok());
+        if settings.any(|one| self.shared.seeks_service_cidr(one))
+            && self.shared.service_cidr.schedule.start(now, &mut deadline)
+        {
+            effects.push(Effect::FindServiceCidr);
         }
         // A new market means a new catalogue for every class. They take turns, as all actors share this thread.
         if let Some(next) = self.classes.values_mut().find(|class| class.awaits_market) {

@@ -167,6 +167,7 @@ impl World {
                 let facts = ClusterFacts { service_cidr: "172.20.0.0/16".into(), ..ClusterFacts::default() };
                 ("cluster".into(), Event::Cluster(Ok(facts)))
             }
+            Effect::FindServiceCidr => ("cidr".into(), Event::ServiceCidr(Ok("172.20.0.0/16".into()))),
             Effect::Offer(offers) => match &offers["default"] {
                 Some((generation, catalog)) => {
                     (format!("offer({generation},{})", catalog.offerings().len()), Event::Offered)

@@ -23,6 +23,8 @@ use crate::guard::guard;
 #[derive(Default)]
 pub(super) struct Shared {
     pub cluster: Lookup<ClusterFacts>,
+    /// Looked up only for a class that needs it, where `cluster` lacks it.
+    pub service_cidr: Lookup<String>,
     /// The prices actor runs this lookup.
     pub market: Lookup<Arc<Market>>,
     pub tally: Tally,
@@ -31,6 +33,18 @@ pub(super) struct Shared {
 }
 
 impl Shared {
+    pub fn seeks_service_cidr(&self, settings: &Settings) -> bool {
+        self.cluster.value.as_ref().is_some_and(|facts| settings.lacks_service_cidr(facts))
+    }
+
+    fn facts_for(&self, settings: &Settings) -> Option<ClusterFacts> {
+        let mut facts = self.cluster.value.clone()?;
+        if settings.lacks_service_cidr(&facts) {
+            facts.service_cidr = self.service_cidr.value.clone()?;
+        }
+        Some(facts)
+    }
+
     pub fn seeks_reservations(&self, settings: &Settings) -> bool {
         self.uses_reservations && !settings.launch.reservations.is_empty()
     }
@@ -157,9 +171,11 @@ impl Tracked {
     }
 
     fn verdicts(&self, settings: &Settings, shared: &Shared) -> Vec<(&'static str, Verdict)> {
-        let cluster = Verdict::of(&shared.cluster, ("ClusterCIDRResolutionFailed", "describe the cluster"), |facts| {
-            settings.check_for(facts).err()
-        });
+        let failure = ("ClusterCIDRResolutionFailed", "describe the cluster");
+        let flaw = || settings.check_for(&shared.facts_for(settings)?).err();
+        let cluster = Verdict::of(&shared.cluster, failure, |_| flaw());
+        let service_cidr =
+            shared.seeks_service_cidr(settings).then(|| Verdict::of(&shared.service_cidr, failure, |_| None));
         let market = Verdict::of(&shared.market, ("InstanceTypeResolutionFailed", "list instance types"), |_| None);
         let subnets = Verdict::of(&self.subnets, ("SubnetResolutionFailed", "list subnets"), |found| {
             nothing_matches(found.roomiest_first.is_empty(), "SubnetsNotFound", "subnetSelectorTerms")
@@ -208,7 +224,7 @@ impl Tracked {
             (verdict::CAPACITY_RESERVATIONS_READY, reservations),
         ];
         let others = verdicts.iter().map(|(_, verdict)| verdict.as_dependency());
-        let mut validation = Verdict::worst([cluster, market].into_iter().chain(others));
+        let mut validation = Verdict::worst([cluster, market].into_iter().chain(service_cidr).chain(others));
         if let Some(Verdict::Good { note }) = &mut validation
             && note.is_empty()
         {
@@ -241,7 +257,8 @@ impl Tracked {
     }
 
     fn resolve(&mut self, shared: &Shared, shelf: &mut Shelf, now: Timestamp) -> Option<ResolvedClass> {
-        let (settings, cluster) = (self.object.settings.clone().ok()?, shared.cluster.value.clone()?);
+        let settings = self.object.settings.clone().ok()?;
+        let cluster = shared.facts_for(&settings)?;
         let (subnets, images) = (self.subnets.value.as_ref()?, self.images.value.as_ref()?.chosen.clone());
         let recipe = Recipe {
             market: shared.market.value.clone()?,

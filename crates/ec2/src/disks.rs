@@ -37,16 +37,18 @@ pub(crate) fn block_devices(spec: &EC2NodeClassSpec) -> Result<Vec<BlockDevice>,
     let number = |name: &str, value: Option<i64>| {
         value.map(|value| narrow(&format!("blockDeviceMappings.ebs.{name}"), value)).transpose()
     };
+    // Templated manifests write 0 for the volume type's own rate, and EC2 would refuse it.
+    let rate = |name: &str, value: Option<i64>| number(name, value.filter(|value| *value != 0));
     let convert = |disk: &BlockDeviceMapping| {
         let ebs = disk.ebs.clone().unwrap_or_default();
         Ok(BlockDevice {
             device_name: disk.device_name.clone(),
             delete_on_termination: ebs.delete_on_termination,
             encrypted: ebs.encrypted,
-            iops: number("iops", ebs.iops)?,
+            iops: rate("iops", ebs.iops)?,
             kms_key_id: given(&ebs.kms_key_id),
             snapshot_id: given(&ebs.snapshot_id),
-            throughput: number("throughput", ebs.throughput)?,
+            throughput: rate("throughput", ebs.throughput)?,
             initialization_rate: ebs.volume_initialization_rate,
             size_gib: number("volumeSize", volume_bytes(disk)?.map(|bytes| bytes.saturating_add(GIB - 1) / GIB))?,
             volume_type: ebs.volume_type,

@@ -84,7 +84,7 @@ impl Standard {
         capacity_type.into_iter().chain(partition.map(|number| (keys::PARTITION, number.to_string()))).collect()
     }
 
-    /// The type and zone of an old claim, if they were missing when EC2 last listed what it sells.
+    /// The type and zone of an old claim, if either was missing when EC2 last listed what it sells.
     pub fn unlisted<'a>(&self, claim: &'a Claim, now: Timestamp) -> Option<(&'a str, &'a str)> {
         let (name, zone) = (claim.labels.get(keys::INSTANCE_TYPE)?, claim.labels.get(keys::ZONE)?);
         let is_old = now >= after(claim.meta.created, LISTING_GRACE);
@@ -133,8 +133,9 @@ mod tests {
 
     fn standard() -> Standard {
         let mut market = Market::new("us-east-1", OVERHEADS);
-        market.set_shapes(vec![shape("m5.large")]);
-        market.set_offerings(vec![ZoneOffering { instance_type: "m5.large".into(), zone: "a".into() }]);
+        market.set_shapes(vec![shape("m5.large"), shape("c5.large")]);
+        let sold = |name: &str, zone: &str| ZoneOffering { instance_type: name.into(), zone: zone.into() };
+        market.set_offerings(vec![sold("m5.large", "a"), sold("c5.large", "c")]);
         Standard {
             hash: "42".into(),
             hash_version: "v5",
@@ -200,6 +201,13 @@ mod tests {
         assert_eq!(drift(&["sg-1"], Some("subnet-b")), Some("SecurityGroupDrift"));
         assert_eq!(drift(&["sg-1", "sg-2", "sg-3"], Some("subnet-a")), Some("SecurityGroupDrift"));
         assert_eq!(drift(&["sg-1", "sg-2"], Some("subnet-b")), Some("SubnetDrift"));
+    }
+
+    #[test]
+    fn a_type_that_leaves_one_zone_is_still_listed() {
+        let sound = launched("42", "v5");
+        let claim = Claim { labels: sound.labels.with(keys::ZONE, "c"), ..sound };
+        assert_eq!(standard().unlisted(&claim, Timestamp::from_second(3600).unwrap()), None);
     }
 
     #[test]

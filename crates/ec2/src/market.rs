@@ -103,9 +103,9 @@ impl Market {
         self.price(self.shapes.get(instance_type)?, zone, capacity_type)
     }
 
-    /// Whether EC2 listed the type in that zone, whatever its price or its stock.
+    /// Whether EC2 listed the type, and the zone. That it sells the one in the other is a matter of supply.
     pub(crate) fn lists(&self, instance_type: &str, zone: &str) -> bool {
-        self.shapes.contains_key(instance_type) && self.sold_in.get(instance_type).is_some_and(|all| all.contains(zone))
+        self.shapes.contains_key(instance_type) && self.sold_in.values().any(|all| all.contains(zone))
     }
 
     pub fn shape(&self, instance_type: &str) -> Option<&InstanceShape> {

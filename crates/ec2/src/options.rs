@@ -46,7 +46,7 @@ fn selects_nothing(field: &str) -> Invalid {
     Invalid { reason: "InvalidField", message: format!("spec.{field} has a term with nothing to select by") }
 }
 
-/// A term with both an id and other fields selects by each. An owner only narrows.
+/// A term with both an id and other fields selects by each. An owner only narrows, so an empty term selects none.
 fn queries(term: &CapacityReservationSelectorTerm) -> Vec<ReservationQuery> {
     let mut filters: Vec<_> = term.tags.iter().flat_map(tag_filters).collect();
     filters.extend(given(&term.instance_match_criteria).map(|how| Filter::new("instance-match-criteria", [how])));
@@ -59,10 +59,6 @@ fn queries(term: &CapacityReservationSelectorTerm) -> Vec<ReservationQuery> {
 
 impl LaunchOptions {
     pub(crate) fn read(spec: &EC2NodeClassSpec) -> Result<Self, Invalid> {
-        let terms: Vec<_> = spec.capacity_reservation_selector_terms.iter().flatten().map(queries).collect();
-        if terms.iter().any(Vec::is_empty) {
-            return Err(selects_nothing("capacityReservationSelectorTerms"));
-        }
         let group = spec.placement_group_selector.as_ref().map(|selector| {
             let by_name = given(&selector.name).map(GroupSelector::Name);
             given(&selector.id)
@@ -82,7 +78,7 @@ impl LaunchOptions {
         });
         let nested = spec.cpu_options.as_ref().and_then(|options| given(&options.nested_virtualization));
         Ok(Self {
-            reservations: terms.concat(),
+            reservations: spec.capacity_reservation_selector_terms.iter().flatten().flat_map(queries).collect(),
             placement_group: group.transpose()?,
             interfaces: interfaces.collect(),
             prefix_count: spec.ip_prefix_count,
@@ -128,12 +124,8 @@ mod tests {
     }
 
     #[test]
-    fn an_empty_selector_does_not_select_everything() {
-        for (field, value) in [
-            ("capacityReservationSelectorTerms", json!([{"tags": {}, "ownerID": "123456789012"}])),
-            ("placementGroupSelector", json!({"name": ""})),
-        ] {
-            assert_eq!(read(json!({field: value})).unwrap_err(), selects_nothing(field));
-        }
+    fn a_placement_group_must_be_named() {
+        let refused = read(json!({"placementGroupSelector": {"name": ""}}));
+        assert_eq!(refused.unwrap_err(), selects_nothing("placementGroupSelector"));
     }
 }

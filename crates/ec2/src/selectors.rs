@@ -21,20 +21,19 @@ pub(crate) fn tag_filters(tags: &Tags) -> impl Iterator<Item = Filter> {
 
 /// The filters of each call. An id outranks the rest of its term, and a name outranks tags.
 ///
-/// `None` if a term is empty, since a call with no filter would select everything in the account.
-pub(crate) fn calls(resource: &str, terms: impl IntoIterator<Item = Term>) -> Option<Vec<Vec<Filter>>> {
+/// An empty term gives a call with no filter, which selects everything in the account.
+pub(crate) fn calls(resource: &str, terms: impl IntoIterator<Item = Term>) -> Vec<Vec<Filter>> {
     let mut calls = Vec::new();
     let mut named: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for term in terms {
         match term {
             Term { id: Some(id), .. } => named.entry("id").or_default().push(id),
             Term { name: Some(name), .. } => named.entry("name").or_default().push(name),
-            Term { tags, .. } if tags.is_empty() => return None,
             Term { tags, .. } => calls.push(tag_filters(&tags).collect()),
         }
     }
     calls.extend(named.into_iter().map(|(field, values)| vec![Filter::new(format!("{resource}-{field}"), values)]));
-    Some(calls)
+    calls
 }
 
 #[cfg(test)]
@@ -51,11 +50,6 @@ mod tests {
             vec![Filter::new("group-id", ["sg-1", "sg-2"])],
             vec![Filter::new("group-name", ["nodes"])],
         ];
-        assert_eq!(calls("group", [id("sg-1"), tags, name, id("sg-2")]), Some(expected));
-    }
-
-    #[test]
-    fn an_empty_term_does_not_select_everything() {
-        assert_eq!(calls("subnet", [Term::default()]), None);
+        assert_eq!(calls("group", [id("sg-1"), tags, name, id("sg-2")]), expected);
     }
 }

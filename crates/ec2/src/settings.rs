@@ -73,11 +73,16 @@ impl Settings {
         };
         let subnets = spec.subnet_selector_terms.iter().map(|one| term(&one.id, &None, &one.tags));
         let groups = spec.security_group_selector_terms.iter().map(|one| term(&one.id, &one.name, &one.tags));
+        let (subnets, security_groups) = (selectors::calls("subnet", subnets), selectors::calls("group", groups));
+        for (field, calls) in [("subnetSelectorTerms", &subnets), ("securityGroupSelectorTerms", &security_groups)] {
+            if calls.iter().any(Vec::is_empty) {
+                notes.push(format!("spec.{field} has an empty term, which selects all that the account has"));
+            }
+        }
         let options = &spec.metadata_options;
         Ok(Self {
-            subnets: selectors::calls("subnet", subnets).ok_or_else(|| empty_term("subnetSelectorTerms"))?,
-            security_groups: selectors::calls("group", groups)
-                .ok_or_else(|| empty_term("securityGroupSelectorTerms"))?,
+            subnets,
+            security_groups,
             images: image_selector(spec)?,
             identity: identity(spec)?,
             tags,
@@ -99,6 +104,11 @@ impl Settings {
         })
     }
 
+    /// Whether its nodes cannot join by these facts alone. Only nodeadm must be told the range of Services.
+    pub fn lacks_service_cidr(&self, cluster: &ClusterFacts) -> bool {
+        matches!(self.user_text, UserText::Al2023(_)) && cluster.service_cidr.is_empty()
+    }
+
     /// The checks that depend on the cluster. A pool's labels and taints may still make the user data too large.
     pub fn check_for(&self, cluster: &ClusterFacts) -> Result<(), Invalid> {
         user_data(self, cluster, &Claim::default(), CapacityType::OnDemand, 110, "").map(drop)
@@ -108,10 +118,6 @@ impl Settings {
 /// Templated manifests leave empty strings where they mean nothing.
 pub(crate) fn given(text: &Option<String>) -> Option<String> {
     text.clone().filter(|text| !text.is_empty())
-}
-
-fn empty_term(field: &str) -> Invalid {
-    invalid(field, "has a term with nothing to select by")
 }
 
 pub(crate) fn narrow(field: &str, number: i64) -> Result<i32, Invalid> {
@@ -172,8 +178,9 @@ fn image_selector(spec: &EC2NodeClassSpec) -> Result<ImageSelector, Invalid> {
             };
             let by_name = given(name).map(|name| Filter::new("name", [name]));
             let filters: Vec<_> = by_name.into_iter().chain(tags.iter().flat_map(tag_filters)).collect();
-            if filters.is_empty() {
-                return Err(empty_term("amiSelectorTerms"));
+            // It would boot the newest image that anyone has published.
+            if filters.is_empty() && owners.is_empty() {
+                return Err(invalid("amiSelectorTerms", "has a term with nothing to select by"));
             }
             selector.searches.push(ImageSearch { owners, filters });
         }
@@ -235,13 +242,29 @@ mod tests {
             ),
             ("kubelet.kubeReserved.cpu", json!({"kubelet": {"kubeReserved": {"cpu": "-1"}}})),
             ("blockDeviceMappings.ebs.iops", json!({"blockDeviceMappings": [{"ebs": {"iops": 1i64 << 40}}]})),
-            ("subnetSelectorTerms", json!({"subnetSelectorTerms": [{"tags": {}}]})),
-            ("amiSelectorTerms", json!({"amiFamily": "AL2023", "amiSelectorTerms": [{"owner": "amazon"}]})),
+            ("amiSelectorTerms", json!({"amiFamily": "AL2023", "amiSelectorTerms": [{"tags": {}}]})),
             ("role", json!({"instanceProfile": "both"})),
         ] {
             let Invalid { reason, message } = read(spec).unwrap_err();
             assert!(reason == "InvalidField" && message.starts_with(&format!("spec.{field} ")), "{field}: {message}");
         }
+    }
+
+    #[test]
+    fn empty_tags_narrow_nothing_and_a_rate_of_zero_is_none() {
+        let read = settings(json!({
+            "subnetSelectorTerms": [{"tags": {}}],
+            "securityGroupSelectorTerms": [{"tags": {}}],
+            "amiFamily": "AL2023",
+            "amiSelectorTerms": [{"tags": {}, "owner": "self"}],
+            "capacityReservationSelectorTerms": [{"tags": {}, "ownerID": "123456789012"}],
+            "blockDeviceMappings": [{"ebs": {"volumeSize": "20Gi", "iops": 0, "throughput": 0}}],
+        }));
+        assert_eq!([read.subnets, read.security_groups], [[Vec::<Filter>::new()], [Vec::new()]]);
+        assert_eq!(read.notes[0], "spec.subnetSelectorTerms has an empty term, which selects all that the account has");
+        assert_eq!(read.images.searches, [ImageSearch { owners: vec!["self".into()], filters: Vec::new() }]);
+        assert!(read.launch.reservations.is_empty());
+        assert_eq!((read.block_devices[0].iops, read.block_devices[0].throughput), (None, None));
     }
 
     #[test]

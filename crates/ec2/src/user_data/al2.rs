@@ -12,13 +12,14 @@ pub(super) fn write(parts: &[Part], joining: &Joining<'_>) -> Result<String, Str
     let (cluster, dns_address) = (joining.cluster, joining.dns_address());
     let kubelet_flags = flags::command_line(joining)?;
     let is_ipv6 = cluster.is_ipv6() || dns_address.is_some_and(|address| address.contains(':'));
+    let service_cidr = Some(cluster.service_cidr.as_str()).filter(|range| !range.is_empty());
     let options = [
         ("--apiserver-endpoint", Some(cluster.endpoint.as_str())),
         ("--b64-cluster-ca", Some(&cluster.ca_bundle)),
         ("--ip-family", is_ipv6.then_some("ipv6")),
         ("--dns-cluster-ip", dns_address),
         // In an IPv6 cluster the script stops unless it has one of the two.
-        ("--service-ipv6-cidr", (is_ipv6 && dns_address.is_none()).then_some(&cluster.service_cidr)),
+        ("--service-ipv6-cidr", (is_ipv6 && dns_address.is_none()).then_some(service_cidr).flatten()),
         ("--use-max-pods", Some("false")),
         ("--kubelet-extra-args", Some(&kubelet_flags)),
         ("--local-disks", joining.raid0.then_some("raid0")),

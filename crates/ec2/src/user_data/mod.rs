@@ -30,7 +30,7 @@ pub struct ClusterFacts {
     pub endpoint: String,
     /// In base64.
     pub ca_bundle: String,
-    /// IPv4 or IPv6.
+    /// IPv4 or IPv6. Empty if EKS was not asked.
     pub service_cidr: String,
     /// Such as `1.34`.
     pub version: String,

@@ -1,8 +1,10 @@
 //! A node of each AMI family, from its class to a running pod.
 
 use serde_json::{Value, json};
+use tenon_actors::Config;
 use tenon_actors::ports::Kind;
 use tenon_model::{Node, keys};
+use tenon_sim::{Fault, Verb};
 
 use crate::world::*;
 
@@ -121,4 +123,22 @@ fn an_alias_that_the_clusters_version_lacks_launches_nothing_until_it_is_changed
         world.apply([node_class(by_alias("al2023@latest", ""))]).unwrap();
         world.await_running(1);
     }
+}
+
+#[test]
+fn with_a_given_endpoint_only_al2023_needs_eks() {
+    let config = Config { cluster_endpoint: Some("https://simulated.invalid".into()), ..config() };
+    let mut other = node_class(by_alias("bottlerocket@latest", ""));
+    other["metadata"]["name"] = json!("other");
+    let uses = |class: &str| json!({"template": {"spec": {"nodeClassRef": {"name": class}}}});
+    let mut world = World::small(config, [other, pool(uses("other")), web(1)]);
+    world.intercept(|call| (call.verb == Verb::DescribeCluster).then_some(Fault::Deny));
+    world.await_running(1);
+    let (is_valid, message) = world.condition(NODE_CLASS, "ValidationSucceeded").unwrap();
+    assert!(!is_valid && message.starts_with("cannot describe the cluster"), "{message}");
+
+    world.intercept(|_| None);
+    world.edit_pool(uses("default"));
+    world.until(400, "a node of AL2023", |world| world.first_node().is_none() && world.running().len() == 1);
+    assert_eq!(world.only_node().labels.get(keys::NODE_CLASS).unwrap(), "default");
 }
