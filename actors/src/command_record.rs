@@ -43,8 +43,13 @@ impl CommandRecord {
 
     /// A record is void once someone lifts the taint. So is one that this release cannot read: aborting is safe.
     pub fn of(node: &Node) -> Option<Self> {
+        Self::stored(node).filter(|_| node.has_taint(keys::DISRUPTED_TAINT))
+    }
+
+    /// Even one whose taint has been lifted.
+    pub(crate) fn stored(node: &Node) -> Option<Self> {
         let record: Self = serde_json::from_str(node.command_record.as_ref()?).ok()?;
-        (record.format == Self::FORMAT && node.has_taint(keys::DISRUPTED_TAINT)).then_some(record)
+        (record.format == Self::FORMAT).then_some(record)
     }
 
     pub fn is_committed(node: &Node) -> bool {

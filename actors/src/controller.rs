@@ -174,6 +174,7 @@ async fn act(services: &Services) {
         classes.boxed_local(),
         collector::run(services).boxed_local(),
         crate::repair::run(services).boxed_local(),
+        crate::scale_down::run(services).boxed_local(),
         crate::upkeep::run(services).boxed_local(),
         pools::run(services).boxed_local(),
         provisioner::run(services).boxed_local(),

@@ -29,6 +29,7 @@ mod prices;
 mod provisioner;
 mod recorder;
 mod repair;
+mod scale_down;
 mod services;
 mod shadow;
 mod shell;

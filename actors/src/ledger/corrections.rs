@@ -44,8 +44,12 @@ impl Ledger {
     pub(super) fn believe_size(&mut self, claim: &Claim, node: &Node) {
         let Some(kind) = claim.labels.get(keys::INSTANCE_TYPE) else { return };
         let Some(prediction) = self.term.predictions.get_mut(&claim.class) else { return };
-        cap(prediction.too_small.entry(kind.clone()).or_insert_with(|| node.allocatable.clone()), &node.allocatable);
-        self.correct_catalogs(|class, _| *class == claim.class);
+        let mut size = prediction.too_small.get(kind).unwrap_or(&node.allocatable).clone();
+        cap(&mut size, &node.allocatable);
+        // Each of the node's pods says the same, and a correction reads the whole catalogue.
+        if prediction.too_small.insert(kind.clone(), size.clone()) != Some(size) {
+            self.correct_catalogs(|class, _| *class == claim.class);
+        }
     }
 
     /// Classes that offered one catalogue, and whose nodes have shown the same, go on sharing one.

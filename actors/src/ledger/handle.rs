@@ -48,6 +48,14 @@ impl LedgerHandle {
         self.mailbox.send(Message::Repair(verified)).await;
     }
 
+    pub(crate) async fn overfull_pools(&self) -> Vec<Symbol> {
+        self.mailbox.ask(Message::OverfullPools).await
+    }
+
+    pub(crate) async fn trim(&self, verified: BTreeMap<Symbol, Version>) {
+        self.mailbox.send(Message::Trim(verified)).await;
+    }
+
     pub(crate) async fn upkeep(&self) -> Vec<StatusPatch> {
         self.mailbox.ask(Message::Upkeep).await
     }

@@ -17,7 +17,6 @@ pub(crate) struct StatusPatch {
 
 impl Ledger {
     pub(super) fn upkeep(&mut self, now: Timestamp) -> Vec<StatusPatch> {
-        self.trim_static_pools(now);
         self.note_shortfalls();
         self.overlay_patches(now).chain(self.buffer_patches(now)).collect()
     }

@@ -11,6 +11,7 @@ use super::grant::DRAIN_BEGINS_WITHIN;
 use crate::command_record::{CommandRecord, Phase};
 use crate::guard::guard;
 use crate::ledger::Ledger;
+use crate::ledger::hosts::Member;
 
 impl Ledger {
     pub(in crate::ledger) fn highest_stored_epoch(&self) -> u64 {
@@ -21,6 +22,11 @@ impl Ledger {
     /// epoch.
     /// The lifecycle lifts the taint of one that is not taken up.
     pub(in crate::ledger) fn adopt_commands(&mut self, now: Timestamp) {
+        // A command that was aborted while nobody led has left its successor behind too.
+        let stored = |member: Member<'_>| Some((member.claim?.meta.name.clone(), CommandRecord::stored(member.node?)?));
+        for (claim, record) in self.own_members().filter_map(stored).collect::<Vec<_>>() {
+            self.term.commands.note_successors(&claim, &record);
+        }
         let mut found = BTreeMap::<Symbol, Vec<(Symbol, CommandRecord)>>::new();
         let mut in_service = BTreeSet::new();
         for member in self.own_members().filter(|member| !member.is_leaving() && guard("adopt-commands")) {

@@ -96,15 +96,16 @@ impl Ledger {
         let placed = wanted.plan.placements.iter();
         let mut routes: Vec<_> =
             placed.map(|placed| (placed.host.clone(), still_there(&placed.pods, &moving))).collect();
-        for (host, pods) in &routes {
-            if wanted.hosts.contains(host) {
-                return Err(Refusal::HostClosed(host.clone()).into());
-            }
-            self.check_room(host, pods, now)?;
-        }
         let headroom = |pods: &[PodRef]| self.term.headroom.among(pods, &wanted.hosts);
         let mut seats: Vec<_> =
             wanted.plan.placements.iter().map(|one| (one.host.clone(), headroom(&one.pods))).collect();
+        for ((host, pods), (_, arriving)) in routes.iter().zip(&seats) {
+            if wanted.hosts.contains(host) {
+                return Err(Refusal::HostClosed(host.clone()).into());
+            }
+            let kept = self.seats_to_keep(host, wanted.reason);
+            self.check_room(host, &[pods.as_slice(), arriving.as_slice(), kept].concat(), now)?;
+        }
         let planned = wanted
             .plan
             .claims
@@ -128,7 +129,7 @@ impl Ledger {
             replacements.push(order);
         }
         let awaited = seats.iter().filter(|(_, pods)| !pods.is_empty()).map(|(host, _)| host.clone()).collect();
-        self.term.headroom.shift(&wanted.hosts, seats);
+        self.term.news.provisioner.new_pods |= self.term.headroom.shift(&wanted.hosts, seats);
         let record = CommandRecord {
             format: CommandRecord::FORMAT,
             id: id.clone(),
@@ -161,6 +162,7 @@ impl Ledger {
         let replacements = command.record.replacements.iter().cloned().map(HostId::Claim);
         command.awaited.extend(replacements.filter(|host| command.destinations.contains(host) && is_static(host)));
         command.destinations.extend(command.awaited.iter().cloned());
+        command.claims.iter().for_each(|claim| self.term.commands.note_successors(claim, &command.record));
         self.order_fences(&command);
         self.term.commands.open.insert(command.record.id.clone(), command);
         self.stir();
@@ -171,6 +173,11 @@ impl Ledger {
             self.term.commands.holds.insert(claim.clone(), Intent::Fence(command.record.clone()));
             self.tell_lifecycle(HostId::Claim(claim.clone()));
         }
+    }
+
+    /// A buffer finds other room by itself, and must not hold up drift.
+    fn seats_to_keep(&self, host: &HostId, reason: DisruptionReason) -> &[Arc<Pod>] {
+        if reason == DisruptionReason::Drifted { &[] } else { self.term.headroom.on(host) }
     }
 
     /// A node does not count against the limits that its own replacement must keep.
@@ -214,6 +221,10 @@ impl Ledger {
         let placed = wanted.plan.placements.iter().flat_map(|placed| &placed.pods);
         let planned: BTreeSet<_> =
             placed.chain(wanted.plan.claims.iter().flat_map(|claim| &claim.pods)).map(|pod| &pod.uid).collect();
+        let mut seated = wanted.hosts.iter().flat_map(|host| self.seats_to_keep(host, wanted.reason));
+        if let Some(pod) = seated.find(|pod| !planned.contains(&pod.uid)) {
+            return Err(Blocker::Headroom(self.buffers.owner(pod).cloned().unwrap_or_default()));
+        }
         match moving.values().find(|pod| !planned.contains(&pod.uid)) {
             Some(pod) => Err(Blocker::Occupied(pod.path())),
             None => Ok((targets, moving)),

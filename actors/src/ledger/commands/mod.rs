@@ -121,6 +121,8 @@ pub(super) struct Commands {
     /// What the lifecycle is to write, by claim. A hold outlasts an aborted command until its taint is lifted.
     pub holds: BTreeMap<Symbol, Intent>,
     setbacks: BTreeMap<Symbol, Setback>,
+    /// By replacement. It outlasts an aborted command, whose successor a static pool must then give up.
+    predecessors: BTreeMap<Symbol, Symbol>,
     pub rebounds: rebounds::Rebounds,
     procession: procession::Procession,
     /// When consolidation last granted a move.
@@ -137,8 +139,14 @@ impl Commands {
         matches!(host, HostId::Claim(name) if self.holds.get(name).is_some_and(|held| !matches!(held, Intent::Abort(_))))
     }
 
-    pub fn is_backing_off(&self, host: &HostId, now: Timestamp) -> bool {
-        matches!(host, HostId::Claim(name) if self.setbacks.get(name).is_some_and(|setback| now < setback.retry_at))
+    /// The claim that this one was launched to replace, while that exists.
+    pub fn predecessor(&self, host: &HostId) -> Option<HostId> {
+        let HostId::Claim(name) = host else { return None };
+        self.predecessors.get(name).cloned().map(HostId::Claim)
+    }
+
+    fn note_successors(&mut self, claim: &Symbol, record: &CommandRecord) {
+        self.predecessors.extend(record.replacements.iter().map(|name| (name.clone(), claim.clone())));
     }
 
     pub fn is_destination(&self, host: &HostId) -> bool {
@@ -176,6 +184,7 @@ impl Commands {
 
     pub fn forget_claim(&mut self, claim: &Symbol) {
         self.holds.remove(claim);
+        self.predecessors.retain(|successor, old| successor != claim && old != claim);
         self.forget_setback(claim);
     }
 

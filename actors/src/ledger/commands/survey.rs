@@ -198,6 +198,7 @@ impl Ledger {
         // A buffer finds other room by itself, and must not hold up drift.
         let headroom = self.term.headroom.on(&member.id).iter().filter(|_| drifted_since.is_none());
         let pods = pods.chain(headroom.cloned().map(Ok));
+        let drops_room = drifted_since.is_some() && !self.term.headroom.on(&member.id).is_empty();
         Ok(Candidate {
             host: member.id.clone(),
             pool: self.valid_pool(member)?.clone(),
@@ -208,7 +209,7 @@ impl Ledger {
                 .count(),
             footprint: self.footprint(member),
             drifted_since,
-            purchase: self.purchase(member).filter(|_| is_underused && unpinned.is_ok()),
+            purchase: self.purchase(member).filter(|_| is_underused && unpinned.is_ok() && !drops_room),
         })
     }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::json;
 use tenon_model::condition_types::{PROVISIONING, READY_FOR_PROVISIONING};
-use tenon_model::{Blueprint, Buffer, BufferReport, Pod, SourceKind, Symbol, Truth};
+use tenon_model::{Blueprint, Buffer, BufferReport, Pod, SharedNeeds, SourceKind, Symbol, Truth, Uid};
+use tenon_planner::HostId;
 
 use crate::ledger::store::Store;
 use crate::ledger::{Ledger, StatusPatch};
@@ -18,6 +19,7 @@ const MOST_PODS: u32 = 10_000;
 
 /// A condition's reason and message.
 type Verdict = (&'static str, String);
+type Seats = BTreeMap<Uid, HostId>;
 
 #[derive(Default)]
 pub(in crate::ledger) struct Buffers {
@@ -42,7 +44,13 @@ impl Buffers {
 
     /// The `namespace/name` of the pod's buffer.
     pub fn owner(&self, pod: &Pod) -> Option<&Symbol> {
-        self.pods.iter().find(|(_, pods)| pods.iter().any(|own| own.uid == pod.uid)).map(|(name, _)| name)
+        let (uid, _index) = pod.uid.rsplit_once('-')?;
+        self.buffers.iter().find(|(_, buffer)| *buffer.meta.uid == *uid).map(|(name, _)| name)
+    }
+
+    /// Whether a buffer's pods have this shape, or would if it had any.
+    fn has_shape(&self, needs: &SharedNeeds) -> bool {
+        self.buffers.values().any(|buffer| self.resolve(buffer).is_ok_and(|(source, _)| source.pod.needs == *needs))
     }
 
     fn resolve(&self, buffer: &Buffer) -> Result<(&Blueprint, u32), Verdict> {
@@ -94,10 +102,7 @@ impl Ledger {
             let has_changed = needs(&old) != needs(&pods);
             self.buffers.pods.extend((!pods.is_empty()).then_some((key, pods)));
             if has_changed {
-                for pod in &old {
-                    self.term.letdowns.forget(&pod.uid);
-                    self.term.headroom.launched_for.remove(&pod.uid);
-                }
+                self.term.letdowns.retain_room(|needs| self.buffers.has_shape(needs));
                 self.term.headroom.keep_only(&self.buffers.pods());
                 self.term.news.provisioner.new_pods = true;
                 self.stir();
@@ -106,10 +111,11 @@ impl Ledger {
     }
 
     pub(in crate::ledger) fn buffer_patches(&self, now: Timestamp) -> impl Iterator<Item = StatusPatch> {
-        self.buffers.buffers.iter().filter_map(move |(key, buffer)| self.buffer_patch(key, buffer, now))
+        let seats = self.term.headroom.seats();
+        self.buffers.buffers.iter().filter_map(move |(key, buffer)| self.buffer_patch(key, buffer, &seats, now))
     }
 
-    fn buffer_patch(&self, key: &Symbol, buffer: &Buffer, now: Timestamp) -> Option<StatusPatch> {
+    fn buffer_patch(&self, key: &Symbol, buffer: &Buffer, seats: &Seats, now: Timestamp) -> Option<StatusPatch> {
         let mut report = BufferReport { strategy: Some(buffer.strategy.clone()), ..buffer.reported.clone() };
         let (ready, provisioning) = match self.buffers.resolve(buffer) {
             Ok((blueprint, count)) => {
@@ -118,7 +124,7 @@ impl Ledger {
                 report.replicas = Some(count);
                 report.pod_template = template.map(|meta| meta.name.clone());
                 report.pod_template_generation = template.map(|meta| meta.generation);
-                (("Resolved", format!("it stands for {count} pods")), self.provisioning(key))
+                (("Resolved", format!("it stands for {count} pods")), self.provisioning(key, seats))
             }
             Err(fault) => (fault, Some(("NotReadyForProvisioning", "its pods are not known".to_owned()))),
         };
@@ -142,13 +148,12 @@ impl Ledger {
     }
 
     /// `None` until its pods have been planned.
-    fn provisioning(&self, buffer: &Symbol) -> Option<Verdict> {
+    fn provisioning(&self, buffer: &Symbol, seats: &Seats) -> Option<Verdict> {
         let Some(pods) = self.buffers.pods.get(buffer) else {
             return Some(("BufferEmpty", "it has no pods".to_owned()));
         };
         let outcomes = pods.iter().map(|pod| self.term.headroom.outcomes.get(&pod.uid));
         let unmet: Vec<&String> = outcomes.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
-        let seats = self.term.headroom.seats();
         let is_up = |pod: &&Arc<Pod>| {
             let member = seats.get(&pod.uid).and_then(|host| self.member(host));
             member.is_some_and(|member| member.is_initialized())

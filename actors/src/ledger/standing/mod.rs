@@ -3,12 +3,15 @@
 mod buffers;
 mod headroom;
 mod replicas;
+mod surplus;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Pool, Symbol, Uid};
+use tenon_model::{Pod, Pool, Symbol, Uid};
 use tenon_planner::{HostId, Plan, Snapshot, keep_headroom, plan_static};
 
 pub(super) use self::buffers::Buffers;
@@ -36,15 +39,16 @@ enum Wanted {
 
 impl StandingOrder {
     /// Also gives the static pools that cannot have all their nodes, and why.
-    pub fn plan(self) -> (Proposal, Vec<(Arc<Pool>, String)>) {
+    pub fn plan(mut self) -> (Proposal, Vec<(Arc<Pool>, String)>) {
         let pools = self.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
         let (mut plan, mut refusals) = (Plan::default(), Vec::new());
         match &self.wanted {
             Wanted::Seats(seats) => plan = keep_headroom(self.snapshot, seats),
             Wanted::Shortfalls(shortfalls) => {
-                for supply in &self.snapshot.supplies {
+                for supply in self.snapshot.supplies.clone() {
                     let Some(count) = shortfalls.get(&supply.pool.meta.name) else { continue };
-                    let nodes = plan_static(&self.snapshot, supply, *count);
+                    let nodes = plan_static(&self.snapshot, &supply, *count);
+                    self.snapshot.expect_launches(&nodes.claims, &[]);
                     plan.claims.extend(nodes.claims);
                     refusals.extend(nodes.obstacle.map(|obstacle| (supply.pool.clone(), obstacle)));
                 }
@@ -65,7 +69,10 @@ impl Ledger {
                 (Some(self.buffers.pods()).filter(|pods| !pods.is_empty())?, Wanted::Seats(self.term.headroom.seats()))
             }
         };
-        Some(StandingOrder { snapshot: self.snapshot(pending, now), wanted })
+        let mut snapshot = self.snapshot(pending, now);
+        let held_back = |pod: &Arc<Pod>| Some((pod.uid.clone(), self.term.letdowns.reason_for_room(&pod.needs, now)?));
+        snapshot.no_launch.extend(snapshot.pending.iter().filter_map(held_back));
+        Some(StandingOrder { snapshot, wanted })
     }
 
     /// Checks the plan for a standing order against the present, and grants it.

@@ -1,23 +1,30 @@
 //! Holding each static pool to its `replicas`.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::{Pod, Pool, Symbol, Uid, after, keys};
-use tenon_planner::disruption_cost;
+use tenon_planner::HostId;
 
-use crate::decisions::Cause;
 use crate::ledger::hosts::Member;
-use crate::ledger::{ClaimOrder, Doom, Ledger, Proposal, Refusal};
+use crate::ledger::{ClaimOrder, Ledger, Proposal, Refusal};
 
-const SURPLUS: Doom = Doom { cause: Cause::SCALED_DOWN, at_once: false };
 /// So that a slip of the finger can be seen and undone, and no plan grows with `replicas`.
 const MOST_LAUNCHING: usize = 1000;
 /// How long pending pods wait to see what a static pool's new nodes turn out to be.
 const LAUNCH_WAIT: Duration = Duration::from_secs(15);
+
+pub(super) struct StaticPool<'a> {
+    pub pool: &'a Arc<Pool>,
+    pub replicas: usize,
+    pub members: Vec<Member<'a>>,
+}
+
+fn node_limit(pool: &Pool) -> Option<usize> {
+    pool.limits.0.get(keys::NODES).map(|limit| usize::try_from(*limit).unwrap_or(0))
+}
 
 impl Ledger {
     pub(in crate::ledger) fn check_gates(&self, pool: &mut Pool) {
@@ -26,33 +33,49 @@ impl Ledger {
         }
     }
 
-    /// Those that can be acted on, with their replicas.
-    fn static_pools(&self) -> impl Iterator<Item = (&Arc<Pool>, usize)> {
-        let valid = self.pools.values().filter(|pool| pool.problem.is_none() && !pool.meta.is_deleting());
-        valid.filter_map(|pool| Some((pool, usize::try_from(pool.replicas?).unwrap_or(usize::MAX))))
+    /// Those that can be acted on. One pass over the claims serves them all.
+    pub(super) fn static_pools(&self) -> impl Iterator<Item = StaticPool<'_>> {
+        let valid = self.pools.iter().filter(|(_, pool)| pool.problem.is_none() && !pool.meta.is_deleting());
+        let wanted = valid.filter_map(|(name, pool)| {
+            let replicas = usize::try_from(pool.replicas?).unwrap_or(usize::MAX);
+            Some((name, StaticPool { pool, replicas, members: Vec::new() }))
+        });
+        let mut pools: BTreeMap<_, _> = wanted.collect();
+        let members: Vec<_> = self.members_of(|pool| pools.contains_key(pool)).collect();
+        for member in members {
+            if let Some(found) = member.pool().and_then(|name| pools.get_mut(name)) {
+                found.members.push(member);
+            }
+        }
+        pools.into_values()
     }
 
-    fn members_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = Member<'a>> {
-        self.own_members().filter(|member| member.pool() == Some(&pool.meta.name))
+    /// No other claim's Node is looked up.
+    fn members_of(&self, is_wanted: impl Fn(&Symbol) -> bool) -> impl Iterator<Item = Member<'_>> {
+        let stored = self.claims.iter().filter_map(|(name, claim)| Some((name, claim.pool()?)));
+        let reserved = self.term.reservations.iter().filter(|(name, _)| self.claims.get(name).is_none());
+        let all = stored.chain(reserved.map(|(name, held)| (name, &held.order.pool.meta.name)));
+        all.filter(move |(_, pool)| is_wanted(pool)).filter_map(|(name, _)| self.member(&HostId::Claim(name.clone())))
     }
 
     /// A node that a command is replacing is not one, since its successor is.
-    fn is_replica(&self, member: &Member<'_>) -> bool {
+    pub(super) fn is_replica(&self, member: &Member<'_>) -> bool {
         !member.is_leaving() && !self.term.commands.is_candidate(&member.id)
     }
 
     /// How many more nodes `limits.nodes` allows. Those that are leaving count, as they hold what the limit is for.
     pub(in crate::ledger) fn room_in_static_pool(&self, pool: &Pool) -> usize {
-        let limit = pool.limits.0.get(keys::NODES).map_or(usize::MAX, |limit| usize::try_from(*limit).unwrap_or(0));
-        limit.saturating_sub(self.members_of(pool).count())
+        let count = || self.members_of(|name| *name == pool.meta.name).count();
+        node_limit(pool).map_or(usize::MAX, |limit| limit.saturating_sub(count()))
     }
 
     pub(super) fn shortfalls(&self) -> BTreeMap<Symbol, usize> {
-        let shortfall = |(pool, replicas): (&Arc<Pool>, usize)| {
+        let shortfall = |StaticPool { pool, replicas, members }: StaticPool<'_>| {
             self.catalog_for(pool)?;
-            let lacking = replicas.saturating_sub(self.members_of(pool).filter(|one| self.is_replica(one)).count());
-            let launching = self.members_of(pool).filter(|member| member.node.is_none()).count();
-            let count = lacking.min(self.room_in_static_pool(pool)).min(MOST_LAUNCHING.saturating_sub(launching));
+            let lacking = replicas.saturating_sub(members.iter().filter(|one| self.is_replica(one)).count());
+            let launching = members.iter().filter(|member| member.node.is_none()).count();
+            let room = node_limit(pool).unwrap_or(usize::MAX).saturating_sub(members.len());
+            let count = lacking.min(room).min(MOST_LAUNCHING.saturating_sub(launching));
             (count > 0).then(|| (pool.meta.name.clone(), count))
         };
         self.static_pools().filter_map(shortfall).collect()
@@ -74,38 +97,6 @@ impl Ledger {
             self.term.short_since.entry(pool.meta.name.clone()).or_insert(now);
         }
         Ok(granted.into_iter().map(|(pool, planned)| self.reserve(pool, planned, None)).collect())
-    }
-
-    /// Condemns the nodes that each pool has beyond its replicas: first those that are not launched, then the empty, then
-    /// the cheapest to disrupt, and the protected last.
-    pub fn trim_static_pools(&mut self, now: Timestamp) {
-        let mut surplus = Vec::new();
-        for (pool, replicas) in self.static_pools() {
-            let mut members: Vec<_> = self.members_of(pool).filter(|member| self.is_replica(member)).collect();
-            let count = members.len().saturating_sub(replicas);
-            if count == 0 {
-                continue;
-            }
-            // An abort means that the old node is to stay, so it is the successor that is left over.
-            let was_kept = |member: &Member<'_>| self.term.commands.is_backing_off(&member.id, now);
-            let follows_abort = members.iter().any(was_kept);
-            members.sort_by_cached_key(|member| {
-                let is_protected = member.node.is_some_and(|node| node.do_not_disrupt)
-                    || self.pods_on(member).any(|pod| pod.is_protected(now));
-                let is_pinned = self.pods_on(member).any(|pod| pod.must_move() && self.pin(pod).is_some());
-                let is_launched = member.claim.is_some_and(|claim| claim.provider_id.is_some());
-                let successor = member.claim.filter(|claim| claim.is_replacement && follows_abort && !was_kept(member));
-                let newest_first = Reverse(successor.map(|claim| claim.meta.created));
-                let cost = disruption_cost(self.pods_on(member).filter(|pod| pod.must_move())) * 1000.0;
-                let holds_on = was_kept(member) || is_pinned;
-                (is_protected, is_launched, newest_first, holds_on, cost as u64, member.is_initialized())
-            });
-            // One whose claim is still being created is condemned when that is seen.
-            surplus.extend(members.iter().take(count).filter_map(|one| Some((one.id.clone(), one.uid()?.clone()))));
-        }
-        for (host, uid) in surplus {
-            self.condemn(&host, &uid, SURPLUS);
-        }
     }
 
     fn launching_static_pools(&self) -> BTreeMap<&Symbol, &Arc<Pool>> {

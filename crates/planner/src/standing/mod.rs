@@ -1,5 +1,6 @@
 //! Capacity that is kept whether or not pods ask for it: the replicas of static pools, and the headroom of buffers.
 
+mod expected;
 mod headroom;
 mod succession;
 

@@ -11,7 +11,10 @@ use crate::{Candidate, Host, HostId, Kept, Move, Plan, PlannedClaim, PodRef, Pro
 fn one_node(snapshot: &Snapshot, pool: &Symbol, room: Resources, term: Requirements) -> Result<PlannedClaim, String> {
     let needs =
         Needs { requests: room, node_terms: vec![term], tolerations: vec![Toleration::default()], ..Needs::default() };
-    let mut alone = Snapshot { hosts: Vec::new(), ..snapshot.clone() };
+    let mut alone = snapshot.clone();
+    // Those that are not launched count against the stock of reservations.
+    alone.hosts.retain(|host| !host.undecided.is_empty());
+    alone.hosts.iter_mut().for_each(|host| (host.open, host.nominated) = (false, Vec::new()));
     alone.pending = vec![Arc::new(Pod { needs: needs.into(), ..Pod::default() })];
     alone.supplies.retain(|supply| supply.pool.meta.name == *pool);
     for supply in &mut alone.supplies {
@@ -40,6 +43,7 @@ pub fn replace_static(prospects: &mut Prospects) -> Review {
                 *free -= 1;
                 snapshot.hosts.iter_mut().filter(|host| host.id == node.host).for_each(Host::close);
                 snapshot.promise(&plan.placements, &node.pods);
+                snapshot.expect_launches(&plan.claims, &node.pods);
                 candidates.retain(|other| plan.placements.iter().all(|placed| placed.host != other.host));
                 review.moves.push(Move { reason: Drifted, hosts: vec![node.host], plan, saving: Price(0) });
             }
@@ -65,6 +69,10 @@ fn succession(snapshot: &Snapshot, node: &Candidate) -> Result<Plan, String> {
     trial.supplies = snapshot.supplies.clone();
     trial.hosts.iter_mut().for_each(|host| host.open = false);
     trial.hosts.iter_mut().zip(&snapshot.hosts).for_each(|(host, real)| host.open = real.open && !host.leaving);
+    if let Some(newcomer) = trial.hosts.get_mut(snapshot.hosts.len()) {
+        // It holds its place in a reservation against the nodes that are launched for the other pods.
+        newcomer.undecided = successor.requirements.clone();
+    }
     let mut plan = provision(&trial);
     if let Some((pod, reason)) = plan.unplaced.iter().find_map(|left| Some((left.pods.first()?, &left.reason))) {
         return Err(format!("the pod {}/{} would get no node: {reason}", pod.namespace, pod.name));

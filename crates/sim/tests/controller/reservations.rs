@@ -1,6 +1,9 @@
 //! Capacity reservations, from a class's status to the end of their nodes.
 
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
+use tenon_actors::ports::Kind;
 use tenon_actors::{Config, Gates};
 use tenon_ec2::wire::{Reservation, ReservationKind, ReservationUse, Tags};
 use tenon_model::{CapacityType, Labels, after, keys};
@@ -8,6 +11,7 @@ use tenon_sim::{Fault, Verb};
 
 use crate::class_drift::{assert_never_drifts, await_drift};
 use crate::small_world::*;
+use crate::static_pools::{await_nodes, gated};
 use crate::world::*;
 
 fn reservation(id: &str, free: u32) -> Reservation {
@@ -216,4 +220,48 @@ fn with_the_gate_off_reservations_are_left_to_ec2_and_the_class_says_so() {
     assert_eq!(world.alive()[0].template.as_ref().unwrap().reservation, ReservationUse::Open);
     let (is_true, message) = world.condition(NODE_CLASS, "CapacityReservationsReady").unwrap();
     assert!(is_true && message.contains("ReservedCapacity is off"), "{message}");
+}
+
+/// In the zone of the reservations.
+fn static_pool(name: &str, replicas: u32) -> Value {
+    let in_zone = json!([{"key": keys::ZONE, "operator": "In", "values": ["us-east-1b"]}]);
+    let mut pool = pool(json!({"replicas": replicas, "template": {"spec": {"requirements": in_zone}}}));
+    pool["metadata"]["name"] = json!(name);
+    pool
+}
+
+/// Counts the claims that are created for `cr-1` from here on.
+fn count_takers(world: &World) -> Arc<Mutex<usize>> {
+    let count = Arc::new(Mutex::new(0));
+    let shared = count.clone();
+    world.intercept(move |call| {
+        let is_new_claim = call.verb == Verb::Create && call.kind == Some(Kind::NODE_CLAIM);
+        *shared.lock().unwrap() += usize::from(is_new_claim && call.body["spec"].to_string().contains("\"cr-1\""));
+        None
+    });
+    count
+}
+
+#[test]
+fn the_successors_of_static_nodes_share_a_reservations_places() {
+    let mut world = world_with(gated(), static_pool("default", 3), []);
+    await_nodes(&mut world, 3);
+    world.reserve(reservation("cr-1", 1), ours());
+    world.run_for(seconds(70));
+    let takers = count_takers(&world);
+    world.drift();
+    world.until(300, "the successors", |world| world.nodes().iter().all(|node| node.labels.contains("release")));
+    await_nodes(&mut world, 3);
+    use CapacityType::{Reserved, Spot};
+    assert_eq!((*takers.lock().unwrap(), bought(&world)), (1, vec![Reserved, Spot, Spot]), "{}", world.history());
+}
+
+#[test]
+fn static_pools_that_grow_together_share_a_reservations_places() {
+    let mut world = world_with(gated(), static_pool("default", 0), [reservation("cr-1", 1)]);
+    world.run_for(seconds(20));
+    let takers = count_takers(&world);
+    world.apply([static_pool("one", 1), static_pool("other", 1)]).unwrap();
+    await_nodes(&mut world, 2);
+    assert_eq!((*takers.lock().unwrap(), bought(&world)), (1, vec![CapacityType::Reserved, CapacityType::Spot]));
 }

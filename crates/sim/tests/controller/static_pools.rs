@@ -11,7 +11,7 @@ use tenon_sim::{Fault, Verb};
 use crate::small_world::minutes;
 use crate::world::*;
 
-fn gated() -> Config {
+pub fn gated() -> Config {
     Config { gates: Gates { static_capacity: true, ..Gates::default() }, ..config() }
 }
 
@@ -23,7 +23,7 @@ fn holding(replicas: usize, others: impl IntoIterator<Item = Value>) -> World {
 }
 
 #[track_caller]
-fn await_nodes(world: &mut World, count: usize) {
+pub fn await_nodes(world: &mut World, count: usize) {
     world.until(600, "the replicas", |world| {
         let are_up = world.nodes().iter().all(|node| node.is_initialized() && !node.has_taint(keys::DISRUPTED_TAINT));
         are_up && [world.nodes().len(), world.claims().len(), world.alive().len()] == [count; 3]
@@ -138,16 +138,95 @@ fn drift_waits_for_room_under_the_limit_and_says_so() {
     assert!(world.events("DisruptionBlocked").iter().any(|message| message.contains("limits.nodes")));
 }
 
-#[test]
-fn an_aborted_drift_gives_up_the_successor_and_keeps_the_node_that_was_to_stay() {
+/// Two of the three pods have left a drifted node for its successor.
+fn half_drained() -> World {
     let mut world = holding(1, [deployment("web", 3, json!({})), pod_budget("web", 1)]);
     world.drift();
     world.until(200, "two evictions", |world| world.evictions() == 2);
+    world
+}
+
+/// Aborts its command, and allows no other.
+fn keep_first_node(world: &World) {
     patch(world.api(), &world.first_node_key(), &json!({"spec": {"taints": null}}));
-    world.pause(Some("true"));
-    world.run_for(minutes(3));
+    world.edit_pool(json!({"disruption": {"budgets": [{"nodes": "0"}]}}));
+}
+
+#[test]
+fn an_aborted_drift_gives_up_the_successor_and_keeps_the_node_that_was_to_stay() {
+    for is_between_leaders in [false, true] {
+        let mut world = half_drained();
+        if is_between_leaders {
+            let leader = world.replica;
+            world.crash(leader);
+            world.run_for(seconds(20));
+        }
+        keep_first_node(&world);
+        if is_between_leaders {
+            world.restart_leader();
+        }
+        world.run_for(minutes(3));
+        world.assert_first_node_in_service();
+        assert_eq!((world.alive().len(), world.running().len()), (1, 3));
+    }
+}
+
+#[test]
+fn no_node_goes_in_the_stead_of_a_successor_that_is_protected() {
+    let mut world = half_drained();
+    let successor = world.instances()[1].node_name.clone();
+    world.apply([protected_job(&successor)]).unwrap();
+    keep_first_node(&world);
+    world.run_for(minutes(2));
+    assert_eq!((world.alive().len(), world.tainted()), (2, 0), "{}", world.history());
+    world.api().delete(&pod_key("job")).unwrap();
+    await_nodes(&mut world, 1);
     world.assert_first_node_in_service();
-    assert_eq!((world.alive().len(), world.running().len()), (1, 3));
+}
+
+#[test]
+fn an_abort_costs_no_other_command_its_successor() {
+    for kept in 0..2 {
+        let mut world = holding(2, []);
+        world.drift();
+        world.until(60, "two successors", |world| world.instances().len() == 4);
+        let node = ObjectKey::global(Kind::NODE, world.instances()[kept].node_name.as_str());
+        patch(world.api(), &node, &protection());
+        world.run_for(minutes(3));
+        let instances = world.instances();
+        let are_alive = [kept, 1 - kept].map(|index| instances[index].is_alive());
+        assert_eq!((instances.len(), world.alive().len(), are_alive), (4, 2, [true, false]), "{}", world.history());
+    }
+}
+
+#[test]
+fn replicas_that_were_put_back_behind_a_lagging_watch_cost_no_node() {
+    let mut world = holding(2, []);
+    // The conflict over a write of its status would show the pool as it is.
+    world.intercept(|call| {
+        let is_write = matches!(call.verb, Verb::Patch | Verb::PatchStatus);
+        (is_write && call.kind == Some(Kind::NODE_POOL)).then_some(Fault::Fail)
+    });
+    world.lag_watches(Kind::NODE_POOL, seconds(30));
+    world.edit_pool(json!({"replicas": 0}));
+    world.run_for(seconds(20));
+    world.edit_pool(json!({"replicas": 2}));
+    world.run_for(minutes(2));
+    assert_eq!((world.instances().len(), world.alive().len()), (2, 2), "{}", world.history());
+}
+
+#[test]
+fn a_replica_that_was_deleted_behind_a_stalled_watch_is_the_surplus() {
+    let mut world = holding(2, [web(1)]);
+    let in_use = world.running().remove(0).node;
+    let (deleted, empty): (Vec<_>, Vec<_>) = world.claims().into_iter().partition(|claim| claim.node_name == in_use);
+    world.stall_watches(Kind::NODE_CLAIM);
+    world.api().delete(&ObjectKey::global(Kind::NODE_CLAIM, deleted[0].meta.name.clone())).unwrap();
+    world.edit_pool(json!({"replicas": 1}));
+    world.run_for(seconds(20));
+    world.resume_watches(Kind::NODE_CLAIM);
+    await_nodes(&mut world, 1);
+    assert_eq!((Some(world.only_node().meta.name), world.instances().len()), (empty[0].node_name.clone(), 2));
 }
 
 #[test]
