@@ -2,20 +2,15 @@
 
 use std::cell::OnceCell;
 
+use tenon_model::Needs;
+
+use super::seating::{Rooms, Rough};
 use crate::assign::Outlook;
 use crate::feasibility::Usage;
 use crate::interner::Interner;
 use crate::problem::Problem;
 use crate::room::Room;
-use crate::topology::{Census, Gate, Reach};
-
-/// What changes as pods move.
-#[derive(Clone)]
-pub struct Seating<'a> {
-    pub census: Census<'a>,
-    /// For each berth.
-    pub rooms: Vec<Room>,
-}
+use crate::topology::{Census, Gate, Reach, Ties};
 
 /// Answers are worked out when they are first needed, and kept.
 pub struct Board<'a> {
@@ -24,6 +19,38 @@ pub struct Board<'a> {
     manners: Vec<usize>,
     welcomes: Vec<OnceCell<Vec<bool>>>,
     reaches: Vec<OnceCell<Reach>>,
+    /// For each berth. Those of one locale are in the same place on every axis.
+    locales: Vec<usize>,
+    locale_count: usize,
+}
+
+/// Judges rooms for the next pod of one class.
+pub struct Usher<'b> {
+    board: &'b Board<'b>,
+    needs: &'b Needs,
+    ties: &'b Ties,
+    welcomes: &'b [bool],
+    pub gate: Gate<'b>,
+    /// The gate's, for each locale. Empty if all get the same.
+    verdicts: Vec<Option<bool>>,
+}
+
+impl Usher<'_> {
+    /// As far as its size, its ports and its other pods go.
+    pub fn fits(&self, room: &Room) -> bool {
+        self.needs.requests.fits_in(&room.free)
+            && room.capacity_at_any_size(self.needs, self.ties, self.gate.is_founder) > 0
+    }
+
+    /// As far as its labels, its taints and its domains go.
+    pub fn allows(&mut self, berth: usize) -> bool {
+        let judge = || self.gate.admits(&self.board.problem.berths[berth].position(self.ties));
+        self.welcomes[berth]
+            && match self.verdicts.get_mut(self.board.locales[berth]) {
+                Some(verdict) => *verdict.get_or_insert_with(judge),
+                None => self.ties.checks.is_empty() || judge(),
+            }
+    }
 }
 
 impl<'a> Board<'a> {
@@ -32,8 +59,11 @@ impl<'a> Board<'a> {
         let manners = problem.classes.iter().map(|class| {
             known.intern((&class.needs.tolerations, &class.terms, &class.rivals, class.needs.unsupported))
         });
+        let mut locales = Interner::default();
         Self {
             problem,
+            locales: problem.berths.iter().map(|berth| locales.intern(&berth.places)).collect(),
+            locale_count: locales.values().len(),
             manners: manners.collect(),
             welcomes: vec![OnceCell::new(); known.values().len()],
             reaches: vec![OnceCell::new(); problem.classes.len()],
@@ -41,7 +71,7 @@ impl<'a> Board<'a> {
     }
 
     /// For each berth.
-    pub fn welcomes(&self, class: usize) -> &[bool] {
+    fn welcomes(&self, class: usize) -> &[bool] {
         let Problem { berths, classes, .. } = self.problem;
         self.welcomes[self.manners[class]]
             .get_or_init(|| berths.iter().map(|berth| berth.welcomes(&classes[class])).collect())
@@ -59,15 +89,17 @@ impl<'a> Board<'a> {
         census.gate(ties, reach)
     }
 
-    /// The first of `berths` that can take one more pod of a class.
-    pub fn first_fit(&self, census: &Census, rooms: &[Room], class: usize, berths: &[usize]) -> Option<usize> {
+    pub fn usher<'b>(&'b self, census: &'b Census, class: usize) -> Usher<'b> {
         let (needs, ties) = (&self.problem.classes[class].needs, &self.problem.ties[class]);
-        let (welcomes, gate) = (self.welcomes(class), self.gate(census, class));
-        berths.iter().copied().find(|berth| {
-            needs.requests.fits_in(&rooms[*berth].free)
-                && welcomes[*berth]
-                && rooms[*berth].capacity_at_any_size(needs, ties, gate.is_founder) > 0
-                && gate.admits(&self.problem.berths[*berth].position(ties))
-        })
+        let verdicts = vec![None; if ties.axes.is_empty() { 0 } else { self.locale_count }];
+        Usher { board: self, needs, ties, welcomes: self.welcomes(class), gate: self.gate(census, class), verdicts }
+    }
+
+    /// The first of `berths` that can take one more pod of a class.
+    pub fn first_fit(&self, census: &Census, rooms: &Rooms, class: usize, berths: &[usize]) -> Option<usize> {
+        let mut usher = self.usher(census, class);
+        let wanted = Rough::of(&usher.needs.requests);
+        let mut roomy = berths.iter().copied().filter(|berth| rooms.may_hold(*berth, wanted));
+        roomy.find(|berth| usher.allows(*berth) && usher.fits(&rooms[*berth]))
     }
 }

@@ -11,6 +11,7 @@ mod groups;
 mod mover;
 mod replay;
 mod saving;
+mod seating;
 mod spot;
 mod trial;
 

@@ -8,10 +8,11 @@ use std::cmp::Reverse;
 use fastrand::Rng;
 use tenon_model::Resources;
 
-use super::board::{Board, Seating};
+use super::board::Board;
 use super::eviction_tier;
+use super::seating::{Rooms, Rough, Seating};
 use crate::room::Room;
-use crate::topology::{Place, Ties};
+use crate::topology::{Census, Place, Ties};
 
 /// kube-scheduler too stops looking when it has found enough nodes.
 const NODES_SCORED: usize = 24;
@@ -38,66 +39,86 @@ impl Convoy {
 
 pub struct Replay<'a> {
     pub board: &'a Board<'a>,
-    /// Before any of the pods has moved.
-    pub start: &'a Seating<'a>,
     /// For each berth.
     pub leaving: &'a [bool],
     pub convoy: &'a Convoy,
 }
 
 impl Replay<'_> {
-    /// Adds to `work` about one for each node that it looks at.
-    pub fn ends_well(&self, work: &mut usize) -> bool {
-        (0..self.convoy.replays()).all(|seed| self.play(&mut Rng::with_seed(seed as u64), work))
-    }
-
-    fn play(&self, random: &mut Rng, work: &mut usize) -> bool {
-        let problem = self.board.problem;
-        let mut seating = self.start.clone();
-        let launched = self.convoy.launches.iter().map(|(id, offering)| problem.templates[*id].room(*offering));
-        seating.rooms.extend(launched.cloned().map(Room::with_free));
+    /// `start` is from before any of the pods has moved, and is left as it was. Adds to `work` about one for each node
+    /// that it looks at.
+    pub fn ends_well(&self, start: &mut Seating, work: &mut usize) -> bool {
+        let (problem, mut census) = (self.board.problem, start.census.clone());
         for (class, berth) in &self.convoy.pods {
             let ties = &problem.ties[*class];
-            seating.census.uncount(ties, &problem.berths[*berth].position(ties));
+            census.uncount(ties, &problem.berths[*berth].position(ties));
         }
+        let launched = self.convoy.launches.iter().map(|(id, offering)| problem.templates[*id].room(*offering));
+        start.rooms.extend(launched.cloned().map(Room::with_free));
+        let mut play = |seed| self.play(census.clone(), &mut start.rooms, &mut Rng::with_seed(seed), work);
+        let ends_well = (0..self.convoy.replays() as u64).all(&mut play);
+        start.rooms.truncate(self.leaving.len());
+        ends_well
+    }
+
+    fn play(&self, mut census: Census, rooms: &mut Rooms, random: &mut Rng, work: &mut usize) -> bool {
+        let problem = self.board.problem;
         let mut queue: Vec<usize> = self.convoy.pods.iter().map(|(class, _)| *class).collect();
         random.shuffle(&mut queue);
         queue.sort_by_cached_key(|class| Reverse(eviction_tier(problem.classes[*class].stated)));
+        let (mut bound, mut waiting) = (Vec::new(), usize::MAX);
         // A pod that a spread or an affinity holds back is tried again once others are bound.
-        loop {
-            let before = queue.len();
-            queue.retain(|class| !self.bind(&mut seating, *class, random, work));
-            if queue.is_empty() || queue.len() == before {
-                return queue.is_empty();
-            }
+        while (1..waiting).contains(&queue.len()) {
+            waiting = queue.len();
+            queue.retain(|class| {
+                let Some(site) = self.choose(&census, rooms, *class, random, work) else { return true };
+                let ties = &problem.ties[*class];
+                census.count_pending(ties, &self.position(site, ties));
+                rooms.add(site, &problem.classes[*class].needs, ties);
+                bound.push((*class, site));
+                false
+            });
         }
+        for (class, site) in bound.into_iter().rev() {
+            rooms.remove(site, &problem.classes[class].needs, &problem.ties[class]);
+        }
+        queue.is_empty()
     }
 
-    fn bind(&self, seating: &mut Seating, class: usize, random: &mut Rng, work: &mut usize) -> bool {
+    fn choose(
+        &self,
+        census: &Census,
+        rooms: &Rooms,
+        class: usize,
+        random: &mut Rng,
+        work: &mut usize,
+    ) -> Option<usize> {
         let problem = self.board.problem;
-        let (needs, ties) = (&problem.classes[class].needs, &problem.ties[class]);
-        let (welcomes, gate) = (self.board.welcomes(class), self.board.gate(&seating.census, class));
-        let is_welcome = |site: usize| match self.launch(site) {
-            Some((id, offering)) => problem.offers[class].get(&id).is_some_and(|set| set.contains(offering)),
-            None => welcomes[site] && !self.leaving[site],
-        };
-        let first = random.usize(..seating.rooms.len().max(1));
-        let sites = (first..seating.rooms.len()).chain(0..first).inspect(|_| *work += 1);
-        let feasible = sites.filter(|site| {
-            let room = &seating.rooms[*site];
-            needs.requests.fits_in(&room.free)
-                && is_welcome(*site)
-                && room.capacity_at_any_size(needs, ties, gate.is_founder) > 0
-                && gate.admits(&self.position(*site, ties))
-        });
-        let scored = feasible.take(NODES_SCORED).map(|site| {
-            (score(&needs.requests, &seating.rooms[site].free, self.size(site)) + BLUR * random.f64(), site)
-        });
-        let Some((_, site)) = scored.max_by(|(a, _), (b, _)| a.total_cmp(b)) else { return false };
-        *work += 8 * NODES_SCORED;
-        seating.census.count_pending(ties, &self.position(site, ties));
-        seating.rooms[site].add(needs, ties, 1);
-        true
+        let (requests, ties) = (&problem.classes[class].needs.requests, &problem.ties[class]);
+        let (mut usher, wanted, sites) = (self.board.usher(census, class), Rough::of(requests), rooms.count());
+        let first = random.usize(..sites.max(1));
+        let (mut best, mut scored, mut looked_at) = (None::<(f64, usize)>, 0, sites);
+        for site in [first..sites, 0..first].into_iter().flat_map(|part| rooms.that_may_hold(part, wanted)) {
+            let is_allowed = match self.launch(site) {
+                Some((id, offering)) => {
+                    problem.offers[class].get(&id).is_some_and(|set| set.contains(offering))
+                        && usher.gate.admits(&self.position(site, ties))
+                }
+                None => !self.leaving[site] && usher.allows(site),
+            };
+            if !is_allowed || !usher.fits(&rooms[site]) {
+                continue;
+            }
+            let score = score(requests, &rooms[site].free, self.size(site)) + BLUR * random.f64();
+            best = best.filter(|(highest, _)| *highest > score).or(Some((score, site)));
+            scored += 1;
+            if scored == NODES_SCORED {
+                looked_at = (site + sites - first) % sites + 1;
+                break;
+            }
+        }
+        *work += looked_at + best.map_or(0, |_| 8 * NODES_SCORED);
+        best.map(|(_, site)| site)
     }
 
     /// The sites are the berths, and then the launches.

@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use tenon_model::{CapacityType, DisruptionReason, MinValues, Pod, Price, Resources, Shortfall, Symbol, keys};
 
-use super::board::{Board, Seating};
+use super::board::Board;
 use super::mover::{Mover, Party, in_turn};
 use super::replay::{Convoy, Replay};
+use super::seating::{Rooms, Seating};
 use super::spot::{self, GATE_IS_OFF, SPOT_TYPES, has_spot};
 use super::{Move, bargain};
 use crate::claim::claims;
@@ -74,6 +75,8 @@ pub struct Trial<'a> {
     engaged: Vec<bool>,
     /// The moves since `start`.
     convoy: Convoy,
+    /// The class and the berth of each pod that those moves send to one.
+    seats: Vec<(usize, usize)>,
     start: Seating<'a>,
     replay_work: usize,
     has_moves: bool,
@@ -82,7 +85,8 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(board: &'a Board<'a>, slots: BTreeMap<(Symbol, DisruptionReason), usize>) -> Self {
         let problem = board.problem;
-        let seating = Seating { census: problem.census.clone(), rooms: problem.rooms.clone() };
+        let mut seating = Seating { census: problem.census.clone(), rooms: Rooms::default() };
+        seating.rooms.extend(problem.rooms.iter().cloned());
         Self {
             board,
             start: seating.clone(),
@@ -92,6 +96,7 @@ impl<'a> Trial<'a> {
             leaving: vec![false; problem.berths.len()],
             engaged: vec![false; problem.berths.len()],
             convoy: Convoy::default(),
+            seats: Vec::new(),
             replay_work: 0,
             has_moves: false,
         }
@@ -136,7 +141,7 @@ impl<'a> Trial<'a> {
                 };
                 let ties = &problem.ties[*class];
                 census.count_pending(ties, &problem.berths[berth].position(ties));
-                rooms[berth].add(&problem.classes[*class].needs, ties, 1);
+                rooms.add(berth, &problem.classes[*class].needs, ties);
                 seats.push((*class, *pod, berth));
                 false
             });
@@ -146,7 +151,7 @@ impl<'a> Trial<'a> {
             }
         }
         for (class, _, berth) in seats.iter().rev() {
-            rooms[*berth].remove(&problem.classes[*class].needs, &problem.ties[*class]);
+            rooms.remove(*berth, &problem.classes[*class].needs, &problem.ties[*class]);
         }
         left.append(&mut waiting);
         Sketch { group, seats, left, drafts: Vec::new(), census, usage: Usage::default() }
@@ -247,16 +252,21 @@ impl<'a> Trial<'a> {
         join(&mut alone, sketch);
         join(&mut together, sketch);
         sketch.group.iter().for_each(|node| leaving[node.berth] = true);
-        let mut ends_well = |start, convoy| {
-            Replay { board: self.board, start, leaving: &leaving, convoy }.ends_well(&mut self.replay_work)
+        let mut ends_well = |start: &mut Seating, convoy| {
+            Replay { board: self.board, leaving: &leaving, convoy }.ends_well(start, &mut self.replay_work)
         };
         // A long convoy is played too few times to show the risk of one small move.
-        (together.replays() == alone.replays() || ends_well(&self.seating, &alone)) && ends_well(&self.start, &together)
+        (together.replays() == alone.replays() || ends_well(&mut self.seating, &alone))
+            && ends_well(&mut self.start, &together)
     }
 
     /// From here on, replays take the moves so far to have gone as planned.
     pub fn take_as_done(&mut self) {
-        (self.start, self.convoy) = (self.seating.clone(), Convoy::default());
+        let problem = self.board.problem;
+        for (class, berth) in self.seats.drain(..) {
+            self.start.rooms.add(berth, &problem.classes[class].needs, &problem.ties[class]);
+        }
+        (self.start.census, self.convoy) = (self.seating.census.clone(), Convoy::default());
     }
 
     /// Later moves are planned as if this one had happened. It must have been sketched since the last one was adopted.
@@ -277,7 +287,8 @@ impl<'a> Trial<'a> {
         }
         let mut by_berth: BTreeMap<usize, Vec<PodRef>> = BTreeMap::new();
         for (class, pod, berth) in seats {
-            self.seating.rooms[berth].add(&problem.classes[class].needs, &problem.ties[class], 1);
+            self.seating.rooms.add(berth, &problem.classes[class].needs, &problem.ties[class]);
+            self.seats.push((class, berth));
             self.engaged[berth] = true;
             by_berth.entry(berth).or_default().push(PodRef::from(pod));
         }

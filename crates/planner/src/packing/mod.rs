@@ -10,6 +10,7 @@ mod guide;
 mod headroom;
 mod rates;
 mod search;
+mod simplex;
 mod yard;
 
 use self::greedy::Builder;

@@ -1,7 +1,8 @@
 //! What each resource is worth: the dual prices of the cheapest fleet, were nodes and pods cut into fractions.
 
-use microlp::{ComparisonOp, OptimizationDirection, Problem};
 use tenon_model::{Resources, Symbol, keys};
+
+use super::simplex::maximise;
 
 /// At these rates no node is worth more than it costs, so no nodes can hold pods for less than the pods' worth.
 #[derive(Clone, Default)]
@@ -22,24 +23,21 @@ impl Rates {
     pub fn new(demand: &Resources, least_nodes: u32, offers: &[(&Resources, f64)]) -> Self {
         let is_offered = |(name, _): &(&str, i64)| offers.iter().any(|(room, _)| room.get(name) > 0);
         let demand: Vec<_> = demand.iter().filter(is_offered).collect();
-        let unit = offers.iter().map(|(_, cost)| *cost).fold(1.0, f64::max);
 
         // Each variable is the worth of all of one demand, which keeps the coefficients within one.
-        let mut programme = Problem::new(OptimizationDirection::Maximize);
-        let totals: Vec<_> = demand.iter().map(|_| programme.add_var(1.0, (0.0, f64::INFINITY))).collect();
-        let nodes = (least_nodes > 1).then(|| programme.add_var(f64::from(least_nodes), (0.0, f64::INFINITY)));
-        for (room, cost) in offers {
-            let shares = demand.iter().map(|(name, wanted)| (room.get(name) as f64 / *wanted as f64).clamp(0.0, 1.0));
-            let row: Vec<_> = totals.iter().copied().zip(shares).chain(nodes.map(|nodes| (nodes, 1.0))).collect();
-            programme.add_constraint(&row, ComparisonOp::Le, cost / unit);
+        let shares = |(name, wanted): &(&str, i64)| {
+            offers.iter().map(|(room, _)| (room.get(name) as f64 / *wanted as f64).clamp(0.0, 1.0)).collect()
+        };
+        let (mut gains, mut uses) = (vec![1.0; demand.len()], demand.iter().map(shares).collect::<Vec<_>>());
+        if least_nodes > 1 {
+            gains.push(f64::from(least_nodes));
+            uses.push(vec![1.0; offers.len()]);
         }
         let mut rates = Self::default();
-        let Some(solution) = programme.solve().ok().and_then(|outcome| outcome.into_solution().ok()) else {
-            return rates;
-        };
-        rates.node = nodes.map_or(0.0, |nodes| solution.var_value(nodes) * unit);
+        let Some(totals) = maximise(&gains, uses, offers.iter().map(|(_, cost)| *cost).collect()) else { return rates };
+        rates.node = totals.get(demand.len()).copied().unwrap_or(0.0);
         for ((name, wanted), total) in demand.into_iter().zip(totals) {
-            let rate = solution.var_value(total).max(0.0) * unit / wanted as f64;
+            let rate = total / wanted as f64;
             match [keys::CPU, keys::MEMORY, keys::PODS].iter().position(|main| *main == name) {
                 Some(index) => rates.main[index] = rate,
                 None if rate > 0.0 => rates.others.push((name.into(), rate)),

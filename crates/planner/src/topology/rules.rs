@@ -22,7 +22,7 @@ pub struct Axis {
 }
 
 /// Where a node lies on an axis.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Place {
     Outside,
     In(Symbol),
