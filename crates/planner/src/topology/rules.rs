@@ -35,7 +35,7 @@ impl Axis {
         Self { key: key.clone(), terms: vec![Requirements::default()], tolerations: None }
     }
 
-    /// kube-scheduler also leaves out a node that lacks the key of any of the pod's other constraints.
+    /// kube-scheduler also leaves out a node that lacks the key of any of the pod's other required constraints.
     fn of_spread(rule: &SpreadRule, needs: &Needs) -> Self {
         let others = needs.spread.iter().map(|other| &other.topology_key);
         let others = others.filter(|key| **key != rule.topology_key && **key != keys::HOSTNAME);
@@ -208,7 +208,7 @@ impl Rules {
             Some((
                 Rule::Spread { max_skew: rule.max_skew, min_domains: rule.min_domains },
                 counted,
-                Axis::of_spread(rule, needs),
+                Axis::of_spread(rule, class.stated),
             ))
         });
         let (required, preferred) = needs.affinity.split_at(class.stated.affinity.len());

@@ -59,6 +59,14 @@ fn a_preferred_zone_takes_no_domain_out_of_a_required_spread() {
 }
 
 #[test]
+fn a_preferred_spread_over_a_label_that_nodes_lack_hides_none_of_their_pods_from_a_required_one() {
+    let web = app("web", 100).spread_by(ZONE).preferring(Preference::Spread(spread("web", FAMILY)));
+    let full = |zone| running(host(zone, zone, 100), [web.pod(zone)]);
+    let plan = World::open().host(full("a")).host(full("b")).pending(1, web.clone()).plan();
+    assert_eq!(launched_by(&plan, "web", ZONE), counts([("c", 1)]));
+}
+
+#[test]
 fn a_pod_that_nothing_can_hold_is_told_what_it_requires_and_not_what_it_prefers() {
     let mut web = app("web", 90_000);
     for index in 0..100 {
