@@ -30,6 +30,8 @@ pub fn replace<'a>(trial: &mut Trial<'a>, movers: &'a [Mover<'a>], destinations:
             outcome = outcome.or_else(|_| rehome(trial, node, pods, berths, care));
         }
         match outcome {
+            // It has its turn when the other move is over.
+            Ok(sketch) if !trial.can_run_alongside(&sketch) => {}
             Ok(sketch) => {
                 review.moves.push(trial.adopt(sketch, Drifted, None));
                 trial.take_as_done();

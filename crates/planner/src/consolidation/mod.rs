@@ -1,11 +1,12 @@
 //! Which nodes to give up for drift or for a saving, and where their pods go.
 //!
-//! Each move is planned on what the moves before it leave, so all of them can run at once. A `trial` sketches a move on
-//! the `board`, and a `replay` checks that kube-scheduler would find the room too. `drift` and `saving` choose what to
-//! sketch.
+//! Each move is planned on what the moves before it leave. A `trial` sketches a move on the `board`, `crossings` checks
+//! that it can run at once with those, and a `replay` that kube-scheduler would find the room too. `drift` and `saving`
+//! choose what to sketch.
 
 mod bargain;
 mod board;
+mod crossings;
 mod drift;
 mod groups;
 mod mover;

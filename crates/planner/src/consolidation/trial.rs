@@ -6,6 +6,7 @@ use std::rc::Rc;
 use tenon_model::{CapacityType, DisruptionReason, MinValues, Pod, Price, Resources, Shortfall, Symbol, keys};
 
 use super::board::Board;
+use super::crossings::{Crossings, Traffic};
 use super::mover::{Mover, Party, in_turn};
 use super::replay::{Convoy, Replay};
 use super::seating::{Rooms, Seating};
@@ -15,6 +16,7 @@ use crate::claim::claims;
 use crate::draft::Draft;
 use crate::feasibility::Usage;
 use crate::packing::Care;
+use crate::problem::Problem;
 use crate::progress::Progress;
 use crate::provision::settle;
 use crate::reasons::explain;
@@ -78,6 +80,7 @@ pub struct Trial<'a> {
     /// The class and the berth of each pod that those moves send to one.
     seats: Vec<(usize, usize)>,
     start: Seating<'a>,
+    crossings: Crossings,
     replay_work: usize,
     has_moves: bool,
 }
@@ -97,6 +100,7 @@ impl<'a> Trial<'a> {
             engaged: vec![false; problem.berths.len()],
             convoy: Convoy::default(),
             seats: Vec::new(),
+            crossings: Crossings::new(problem.ties),
             replay_work: 0,
             has_moves: false,
         }
@@ -246,8 +250,21 @@ impl<'a> Trial<'a> {
         sketch.drafts.iter().map(|draft| draft.price(self.board.problem)).sum()
     }
 
+    /// Whether spreads and affinities let it run at once with the moves before it.
+    pub fn can_run_alongside(&mut self, sketch: &Sketch) -> bool {
+        self.crossings.admit(
+            traffic(self.board.problem, sketch),
+            self.board,
+            &self.seating.census,
+            &mut self.replay_work,
+        )
+    }
+
     /// Whether kube-scheduler would find room for its pods, and for those of the moves before it.
     pub fn would_schedule(&mut self, sketch: &Sketch) -> bool {
+        if !self.can_run_alongside(sketch) {
+            return false;
+        }
         let (mut alone, mut together, mut leaving) = (Convoy::default(), self.convoy.clone(), self.leaving.clone());
         join(&mut alone, sketch);
         join(&mut together, sketch);
@@ -276,6 +293,7 @@ impl<'a> Trial<'a> {
         let removed: Price = sketch.group.iter().map(|node| node.price()).sum();
         let markup = least_saving.map(|least| bargain::markup(removed, self.price(&sketch), least));
         join(&mut self.convoy, &sketch);
+        self.crossings.add(traffic(problem, &sketch));
         let Sketch { group, seats, mut left, drafts, census, usage } = sketch;
         let mut plan = Plan { claims: claims(problem, &drafts, usage, markup), ..Plan::default() };
         for (claim, draft) in plan.claims.iter_mut().zip(&drafts) {
@@ -314,6 +332,19 @@ fn join(convoy: &mut Convoy, sketch: &Sketch) {
     let pods = sketch.seats.iter().map(|(class, pod, _)| (*class, *pod)).chain(sketch.left.iter().copied());
     convoy.pods.extend(pods.filter_map(|(class, pod)| Some((class, berth_of(pod)?))));
     convoy.launches.extend(sketch.drafts.iter().map(|draft| (draft.template, draft.offering)));
+}
+
+fn traffic(problem: &Problem, sketch: &Sketch) -> Traffic {
+    let at = |class: usize, berth: usize| (class, problem.berths[berth].position(&problem.ties[class]));
+    let departures = sketch.group.iter().flat_map(|node| node.pods.iter().map(|(class, _)| at(*class, node.berth)));
+    let mut arrivals: Vec<_> = sketch.seats.iter().map(|(class, _, berth)| at(*class, *berth)).collect();
+    for draft in &sketch.drafts {
+        for (class, count) in &draft.pods {
+            let position = problem.templates[draft.template].position(&problem.ties[*class], draft.offering);
+            arrivals.extend(std::iter::repeat_n((*class, position), *count as usize));
+        }
+    }
+    Traffic { departures: departures.collect(), arrivals }
 }
 
 /// How many of the first pods make up a share of the CPU or of the memory of all.

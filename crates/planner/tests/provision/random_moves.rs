@@ -12,7 +12,7 @@ use crate::checker::{admitted, check};
 use crate::fixtures::*;
 use crate::random::any_world;
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 500;
 
 /// Up to a dozen more nodes with some of the world's pending pods on them, which may well break their own rules there.
 pub fn any_prospects(World(mut snapshot): World, seed: u64) -> Prospects {
