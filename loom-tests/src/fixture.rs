@@ -152,7 +152,7 @@ pub fn request(ledger: &mut Ledger, claim: &str, plan: Plan) -> Option<Granted> 
     let is_empty = plan.claims.is_empty() && plan.placements.is_empty();
     let reason = if is_empty { DisruptionReason::Empty } else { DisruptionReason::Underutilized };
     let moves = vec![Move { reason, hosts: vec![host(claim)], plan, saving: Price(1) }];
-    ledger.request(&Request { moves, pools: vec![Arc::new(pool(0, 0))] }, NOW).pop()?.ok()
+    ledger.request(&Request { moves, pools: vec![Arc::new(pool(0, 0))], ..Request::default() }, NOW).pop()?.ok()
 }
 
 pub fn intent(ledger: &Ledger, claim: &str) -> Option<Intent> {

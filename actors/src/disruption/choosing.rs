@@ -23,7 +23,7 @@ pub(super) async fn remove_empty_nodes(services: &Services) -> Event {
         plan: Plan::default(),
         saving: Price(0),
     };
-    let removals = Request { moves: survey.empty.into_iter().map(removal).collect(), pools: Vec::new() };
+    let removals = Request { moves: survey.empty.into_iter().map(removal).collect(), ..Request::default() };
     request(services, removals, &Scales::default()).await;
     for (pool, blocker) in survey.held_up.into_values() {
         let about = About::object(Kind::NODE_POOL, &pool.meta);
@@ -53,7 +53,8 @@ pub(super) async fn search(services: &Services) -> Event {
     let pools = prospects.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
     let scales = Scales::of(&prospects);
     let review = review(services, prospects).await;
-    let found_any = request(services, Request { moves: review.moves, pools }, &scales).await;
+    let wanted = Request { moves: review.moves, pools, deferred: Arc::new(review.deferred) };
+    let found_any = request(services, wanted, &scales).await;
 
     for (target, blocker) in examined.values().filter_map(|(target, blocker)| Some((target, blocker.as_ref()?))) {
         services.recorder.normal_on_both(target, "DisruptionBlocked", &format!("The node stays: {blocker}"));

@@ -9,6 +9,8 @@ mod commands;
 mod corrections;
 mod daemons;
 mod drift;
+#[cfg(test)]
+mod fixture;
 mod forced;
 mod handle;
 mod hosts;

@@ -18,6 +18,7 @@ pub(crate) struct StatusPatch {
 impl Ledger {
     pub(super) fn upkeep(&mut self, now: Timestamp) -> Vec<StatusPatch> {
         self.note_shortfalls();
+        self.accept_successors();
         self.overlay_patches(now).chain(self.buffer_patches(now)).collect()
     }
 }

@@ -71,7 +71,7 @@ impl Stage<'_> {
             let narrow_cost = u32::from(!course.is_wide);
             let mut survey = self.ledger.survey(self.now);
             let empty = std::mem::take(&mut survey.empty).into_iter().map(removal).collect();
-            if self.carry_out(Request { moves: empty, pools: Vec::new() }) {
+            if self.carry_out(empty, &[]) {
                 course.rounds_left -= narrow_cost;
                 course.awaited.clear();
                 continue;
@@ -144,11 +144,11 @@ impl Stage<'_> {
             .values_mut()
             .filter(|free| is_wide && **free >= MOST_COMMANDS)
             .for_each(|free| *free = usize::MAX);
-        let pools = prospects.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
+        let pools: Vec<_> = prospects.snapshot.supplies.iter().map(|supply| supply.pool.clone()).collect();
         let review = tenon_planner::review(prospects);
         self.causes.extend(examined.into_iter().filter_map(|(host, (_, blocker))| Some((host, blocker?.to_string()))));
         self.causes.extend(review.kept.into_iter().map(|Kept { host, cause, .. }| (host, cause)));
-        self.carry_out(Request { moves: review.moves, pools })
+        self.carry_out(review.moves, &pools)
     }
 
     pub fn booking(&self, reason: DisruptionReason, hosts: &[HostId], launches: bool) -> Booking {
@@ -166,7 +166,7 @@ impl Stage<'_> {
     }
 
     /// Each move that the ledger grants is done, at the time that the budgets give it. Says whether any was.
-    fn carry_out(&mut self, Request { moves, pools }: Request) -> bool {
+    fn carry_out(&mut self, moves: Vec<Move>, pools: &[Arc<Pool>]) -> bool {
         if moves.is_empty() {
             return false;
         }
@@ -178,7 +178,7 @@ impl Stage<'_> {
         let done = self.deeds.len();
         while timed.peek().is_some() {
             let (moves, times): (Vec<_>, Vec<_>) = timed.by_ref().take(MOST_COMMANDS).unzip();
-            self.carry_out_together(Request { moves, pools: Vec::<Arc<Pool>>::clone(&pools) }, &times);
+            self.carry_out_together(Request { moves, pools: pools.to_vec(), ..Request::default() }, &times);
         }
         self.now = self.deeds[done..].iter().map(|deed| deed.ends).fold(self.now, Timestamp::max);
         self.deeds.len() > done

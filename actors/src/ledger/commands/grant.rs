@@ -18,11 +18,13 @@ use crate::ledger::{ClaimOrder, Intent, Ledger, Refusal};
 const FENCE_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const DRAIN_BEGINS_WITHIN: Duration = Duration::from_secs(15 * 60);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub moves: Vec<Move>,
     /// The pools as the planner saw them.
     pub pools: Vec<Arc<Pool>>,
+    /// Nodes that are not to move while these moves run.
+    pub deferred: Arc<BTreeSet<HostId>>,
 }
 
 #[derive(Debug)]
@@ -54,6 +56,7 @@ impl Command {
             price: None,
             routes: BTreeMap::new(),
             awaited: BTreeSet::new(),
+            deferred: Arc::default(),
             is_routed: true,
             fence_deadline: after(now, FENCE_TIMEOUT),
             fenced_at: None,
@@ -80,7 +83,14 @@ impl Ledger {
         let usage = if launches { self.usage() } else { BTreeMap::new() };
         let mut tallies = Tallies { headcounts: self.headcounts(&BTreeSet::new()), usage };
         let inbound = self.inbound();
-        request.moves.iter().map(|wanted| self.grant(wanted, &request.pools, &inbound, &mut tallies, now)).collect()
+        let grant = |wanted| self.grant(wanted, &request.pools, &inbound, &mut tallies, now);
+        let answers: Vec<_> = request.moves.iter().map(grant).collect();
+        for granted in answers.iter().flatten() {
+            if let Some(command) = self.term.commands.open.get_mut(&granted.command) {
+                command.deferred = request.deferred.clone();
+            }
+        }
+        answers
     }
 
     fn grant(
@@ -175,9 +185,9 @@ impl Ledger {
         }
     }
 
-    /// A buffer finds other room by itself, and must not hold up drift.
+    /// A buffer finds other room by itself, and must hold up neither drift nor the removal of an abandoned replacement.
     fn seats_to_keep(&self, host: &HostId, reason: DisruptionReason) -> &[Arc<Pod>] {
-        if reason == DisruptionReason::Drifted { &[] } else { self.term.headroom.on(host) }
+        if reason == DisruptionReason::Underutilized { self.term.headroom.on(host) } else { &[] }
     }
 
     /// A node does not count against the limits that its own replacement must keep.

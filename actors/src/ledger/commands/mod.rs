@@ -59,6 +59,8 @@ struct Command {
     routes: BTreeMap<Uid, (HostId, Arc<Pod>)>,
     /// Hosts that must be up before the drain, though no pod goes there: a static pool's successor, or a buffer's room.
     awaited: BTreeSet<HostId>,
+    /// Nodes whose own moves would cross it.
+    deferred: Arc<BTreeSet<HostId>>,
     /// False for an earlier leader's command, until its pods have been placed again.
     is_routed: bool,
     /// Every host that was ever given a route. None is removed while the command lasts.
@@ -143,6 +145,10 @@ impl Commands {
     pub fn predecessor(&self, host: &HostId) -> Option<HostId> {
         let HostId::Claim(name) = host else { return None };
         self.predecessors.get(name).cloned().map(HostId::Claim)
+    }
+
+    pub fn forget_predecessor(&mut self, successor: &Symbol) {
+        self.predecessors.remove(successor);
     }
 
     fn note_successors(&mut self, claim: &Symbol, record: &CommandRecord) {

@@ -41,6 +41,12 @@ pub(crate) struct Survey {
     pub good_until: Option<Timestamp>,
 }
 
+impl Survey {
+    fn ends_by(&mut self, time: Timestamp) {
+        self.good_until = Some(self.good_until.map_or(time, |earlier| earlier.min(time)));
+    }
+}
+
 pub(crate) struct Search {
     /// Every offering counts as available.
     pub prospects: Prospects,
@@ -87,6 +93,13 @@ impl Ledger {
         }
     }
 
+    /// If it waits for a command that its own move would cross: when it has waited enough.
+    fn deferred_until(&self, host: &HostId, now: Timestamp) -> Option<Timestamp> {
+        let crossed = self.term.commands.open.values().filter(|command| command.deferred.contains(host));
+        let deadline = crossed.map(|command| command.record.deadline).max()?;
+        deadline.checked_sub(DRAIN_BEGINS_WITHIN - LONGEST_ROUND).ok().filter(|limit| now < *limit)
+    }
+
     /// An empty node is left to its own reason, and so to that reason's budget.
     pub(super) fn has_reason(&self, member: &Member<'_>, reason: DisruptionReason, now: Timestamp) -> bool {
         let is_in_use = || {
@@ -110,7 +123,7 @@ impl Ledger {
             let Some((claim, node)) = member.claim.zip(member.node) else { continue };
             match (self.check_candidate(member, reason, &inbound, now), slots.get_mut(&slot(member, reason))) {
                 (Err(Blocker::TooSoon(time) | Blocker::BackingOff(time)), _) => {
-                    survey.good_until = Some(survey.good_until.map_or(time, |earlier| earlier.min(time)));
+                    survey.ends_by(time);
                     survey.ripening.extend(Some(time).filter(|_| reason == DisruptionReason::Underutilized));
                 }
                 (Err(blocker @ (Blocker::Protected | Blocker::ProtectedPod(_))), _) => {
@@ -132,6 +145,7 @@ impl Ledger {
                     }
                 }
                 (Ok(()), Some(_)) if reason == DisruptionReason::Underutilized && round_end.is_some() => {}
+                (Ok(()), Some(_)) if let Some(time) = self.deferred_until(&member.id, now) => survey.ends_by(time),
                 (Ok(()), Some(_)) => {
                     survey.is_worth_a_search = true;
                     survey.drifted += usize::from(reason == DisruptionReason::Drifted);
@@ -162,6 +176,7 @@ impl Ledger {
                 prospects.slots.get(&slot(&member, reason)).is_some_and(|free| *free > 0)
                     && self.check_candidate(&member, reason, &&inbound, now).is_ok()
                     && self.has_reason(&member, reason, now)
+                    && self.deferred_until(&member.id, now).is_none()
             };
             let drifted_since =
                 may_go(DisruptionReason::Drifted).then(|| claim.conditions.true_since(DRIFTED).unwrap_or(now));
@@ -221,5 +236,34 @@ impl Ledger {
         let offering =
             catalog.offering(label(keys::INSTANCE_TYPE)?, label(keys::ZONE)?, label(keys::CAPACITY_TYPE)?)?;
         Some(Purchase { capacity_type: offering.capacity_type, price: offering.price })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tenon_model::Price;
+    use tenon_planner::{Move, Plan};
+
+    use super::*;
+    use crate::ledger::Request;
+    use crate::ledger::fixture::*;
+
+    #[test]
+    fn a_deferred_node_waits_until_the_other_command_ends_or_has_lasted_a_round() {
+        let mut ledger = fleet(&[("a", 1), ("b", 1)]);
+        drift(&mut ledger, "a");
+        drift(&mut ledger, "b");
+        bind(&mut ledger, "web", "b");
+        let first =
+            Move { reason: DisruptionReason::Drifted, hosts: vec![host("a")], plan: Plan::default(), saving: Price(0) };
+        let request =
+            Request { moves: vec![first], pools: vec![Arc::new(pool())], deferred: Arc::new([host("b")].into()) };
+        let command = ledger.request(&request, NOW).remove(0).unwrap().command;
+        let has_turn = |ledger: &Ledger, now| (ledger.survey(now).is_worth_a_search, ledger.search(now).is_some());
+        let end = after(NOW, LONGEST_ROUND);
+        assert_eq!((has_turn(&ledger, NOW), ledger.survey(NOW).good_until), ((false, false), Some(end)));
+        assert_eq!(has_turn(&ledger, end), (true, true));
+        ledger.abort(&command, Blocker::Paused, NOW);
+        assert_eq!(has_turn(&ledger, NOW), (true, true));
     }
 }

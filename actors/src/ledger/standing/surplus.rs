@@ -45,6 +45,19 @@ impl Ledger {
         (!old.is_leaving() && self.launched_for(member).is_none() && guard("abort-trims-successor")).then_some(old)
     }
 
+    /// A successor that its pool has come to need is a replica like any other.
+    pub(in crate::ledger) fn accept_successors(&mut self) {
+        let has_no_surplus =
+            |found: &StaticPool<'_>| found.members.iter().filter(|one| self.is_replica(one)).count() <= found.replicas;
+        let is_settled = |member: &Member<'_>| {
+            self.kept_predecessor(member).is_some_and(|old| !self.is_held(&old.id) && !old.is_marked())
+        };
+        let settled = self.static_pools().filter(has_no_surplus).flat_map(|found| found.members).filter(is_settled);
+        for name in settled.filter_map(|member| Some(member.claim?.meta.name.clone())).collect::<Vec<_>>() {
+            self.term.commands.forget_predecessor(&name);
+        }
+    }
+
     fn is_protected(&self, member: &Member<'_>, now: Timestamp) -> bool {
         member.node.is_some_and(|node| node.do_not_disrupt) || self.pods_on(member).any(|pod| pod.is_protected(now))
     }

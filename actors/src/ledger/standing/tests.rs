@@ -5,65 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenon_model::DisruptionReason::{self, Drifted, Empty, Underutilized};
-use tenon_model::condition_types::{INITIALIZED, READY, REGISTERED};
-use tenon_model::{
-    Blueprint, Buffer, BufferSource, CapacityType, Catalog, Claim, ClassRef, Conditions, InstanceType, Labels, Meta,
-    Needs, Node, Offering, Pod, Pool, Price, Resources, SourceKind, Version, after, keys,
-};
-use tenon_planner::{HostId, Move, Placement, Plan, PlannedClaim, PodRef};
+use tenon_model::condition_types::REGISTERED;
+use tenon_model::{Blueprint, Buffer, BufferSource, Claim, Price, SourceKind, after};
+use tenon_planner::{Move, Placement, Plan, PlannedClaim, PodRef};
 
 use super::Standing;
-use crate::Config;
-use crate::ledger::{Blocker, Change, ClassVerdict, Ledger, Observation, Proposal, Refusal, Request, Seen};
-
-const NOW: Timestamp = Timestamp::constant(3600, 0);
-
-fn meta(name: &str) -> Meta {
-    Meta { name: name.into(), uid: name.into(), version: Version(1), ..Meta::default() }
-}
-
-fn seen<T>(key: &str, version: u64, value: T) -> Change<T> {
-    Change::Replied(Seen { key: key.into(), version: Version(version), value: Some(value) })
-}
-
-fn long_true(kinds: &[&str]) -> Conditions {
-    let mut conditions = Conditions::default();
-    kinds.iter().for_each(|kind| conditions.set_true(kind, 0, Timestamp::UNIX_EPOCH));
-    conditions
-}
-
-fn slots(count: i64) -> Resources {
-    Resources::from_iter([(keys::PODS, count)])
-}
-
-fn host(name: &str) -> HostId {
-    HostId::Claim(name.into())
-}
-
-fn pool() -> Pool {
-    Pool { meta: meta("pool"), consolidate_after: Some(Duration::ZERO), ..Pool::default() }
-}
-
-fn pod(name: &str) -> Pod {
-    let needs = Needs { namespace: "default".into(), requests: slots(1), ..Needs::default() };
-    Pod { name: name.into(), uid: name.into(), needs: needs.into(), ..Pod::default() }
-}
-
-fn add_node(ledger: &mut Ledger, name: &str, room: i64) {
-    let provider_id = Some(tenon_ec2::wire::provider_id("zone", name));
-    let labels = Labels::default().with(keys::NODE_POOL, "pool");
-    let conditions = long_true(&[REGISTERED, INITIALIZED]);
-    let claim = Claim { meta: meta(name), labels, provider_id: provider_id.clone(), conditions, ..Claim::default() };
-    let labels = Labels::default().with(keys::INITIALIZED, "true").with(keys::REGISTERED, "true");
-    let node = Node { meta: meta(name), labels, provider_id, ready: true, allocatable: slots(room), ..Node::default() };
-    ledger.observe(claim.into(), NOW);
-    ledger.observe(node.into(), NOW);
-}
-
-fn bind(ledger: &mut Ledger, name: &str, node: &str) {
-    let pod = Pod { node: Some(node.into()), ..pod(name) };
-    ledger.observe(Observation::Pod(seen(&pod.path(), 1, pod)), NOW);
-}
+use crate::ledger::fixture::*;
+use crate::ledger::{Blocker, Ledger, Observation, Proposal, Refusal, Request};
 
 /// Its pods are `spare-0`, `spare-1` and so on.
 fn size_buffer(ledger: &mut Ledger, version: u64, replicas: u32) {
@@ -73,24 +21,8 @@ fn size_buffer(ledger: &mut Ledger, version: u64, replicas: u32) {
     ledger.observe(Observation::Buffer(seen("default/spare", version, buffer)), NOW);
 }
 
-/// Each node with the number of pods that it has room for.
 fn cluster(nodes: &[(&str, i64)], buffered: u32) -> Ledger {
-    let mut ledger = Ledger::new(&Config::new("demo"), Vec::new());
-    ledger.begin_term(Version(1), NOW);
-    let kind = InstanceType { name: "small".into(), capacity: slots(1), allocatable: slots(1), ..Default::default() };
-    let offering = Offering {
-        instance_type: 0,
-        zone: "zone".into(),
-        capacity_type: CapacityType::Spot,
-        price: Price(1),
-        labels: Labels::default(),
-        stock: None,
-    };
-    ledger.offer_catalog(ClassRef::default(), Some((0, Arc::new(Catalog::new(vec![kind], vec![offering])))));
-    let change = seen("", 1, (Meta::default(), long_true(&[READY])));
-    ledger.observe(Observation::Class { group: "".into(), kind: "".into(), change }, NOW);
-    ledger.observe(pool().into(), NOW);
-    nodes.iter().for_each(|(name, room)| add_node(&mut ledger, name, *room));
+    let mut ledger = fleet(nodes);
     let shape = Blueprint { pod: pod(""), ..Blueprint::default() };
     ledger.observe(Observation::Blueprint(SourceKind::PodTemplate, seen("default/shape", 1, shape)), NOW);
     size_buffer(&mut ledger, 1, buffered);
@@ -118,7 +50,7 @@ fn seat(ledger: &mut Ledger, places: &[(&str, &str)], now: Timestamp) -> Result<
 
 fn remove(ledger: &mut Ledger, node: &str, reason: DisruptionReason, places: &[(&str, &str)]) -> Option<Blocker> {
     let moves = vec![Move { reason, hosts: vec![host(node)], plan: plan(places), saving: Price(1) }];
-    ledger.request(&Request { moves, pools: vec![Arc::new(pool())] }, NOW).pop().unwrap().err()
+    ledger.request(&Request { moves, pools: vec![Arc::new(pool())], ..Request::default() }, NOW).pop().unwrap().err()
 }
 
 fn held_back(ledger: &Ledger, now: Timestamp) -> usize {
@@ -155,13 +87,23 @@ fn a_seat_moves_only_to_a_node_that_still_has_room_for_it() {
 fn an_empty_node_stays_until_the_seats_that_drift_took_are_planned_again() {
     let mut ledger = cluster(&[("a", 1), ("b", 1), ("c", 1)], 1);
     seat(&mut ledger, &[("spare-0", "a")], NOW).unwrap();
-    let (restamp, relabel) = Default::default();
-    let drift = Some("AMIDrift");
-    ledger.report_class_drift(vec![ClassVerdict { claim: "a".into(), uid: "a".into(), drift, restamp, relabel }]);
+    drift(&mut ledger, "a");
     assert!(remove(&mut ledger, "a", Drifted, &[]).is_none());
     assert!(matches!(remove(&mut ledger, "c", Empty, &[]), Some(Blocker::Nominated)));
     seat(&mut ledger, &[("spare-0", "b")], NOW).unwrap();
     assert!(remove(&mut ledger, "c", Empty, &[]).is_none());
+}
+
+#[test]
+fn a_seat_keeps_an_empty_node_but_not_a_replacement_that_never_initialized() {
+    let mut ledger = cluster(&[("a", 1)], 1);
+    seat(&mut ledger, &[("spare-0", "a")], NOW).unwrap();
+    assert!(matches!(remove(&mut ledger, "a", Empty, &[]), Some(Blocker::Headroom(_))));
+    let stored = Claim::clone(ledger.claims.get("a").unwrap());
+    let stuck = Claim { is_replacement: true, conditions: long_true(&[REGISTERED]), ..stored };
+    ledger.observe(Observation::Claim(seen("a", 2, stuck)), NOW);
+    let blocker = remove(&mut ledger, "a", Empty, &[]);
+    assert!(blocker.is_none(), "{blocker:?}");
 }
 
 #[test]

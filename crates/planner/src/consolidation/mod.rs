@@ -100,6 +100,8 @@ pub struct Kept {
 pub struct Review {
     pub moves: Vec<Move>,
     pub kept: Vec<Kept>,
+    /// Candidates whose moves could not run at once with `moves`. The next review would take those as over.
+    pub deferred: BTreeSet<HostId>,
 }
 
 /// One for the node itself, and the positive costs of its pods.
@@ -138,6 +140,8 @@ pub fn review(mut prospects: Prospects) -> Review {
     let (mut trial, mut review) = (Trial::new(&board, prospects.slots.clone()), Review::default());
     drift::replace(&mut trial, &movers, [&lasting, &open], &mut review);
     Saver::new(&mut trial, &prospects, &without(&lasting, &prospects.settling), &mut review).run(&ranked);
+    let deferred = movers.iter().filter(|node| trial.has_deferred(node));
+    review.deferred = deferred.map(|node| node.candidate.host.clone()).collect();
     review.moves.append(&mut of_static_pools.moves);
     review.kept.append(&mut of_static_pools.kept);
     review

@@ -26,6 +26,7 @@ const FEW_NODES: usize = 10;
 const MANY_NODES: usize = 200;
 const UNSCHEDULABLE: &str = "kube-scheduler might leave one of its pods without a node";
 const UNTRIED: &str = "a cheaper node may hold its pods, and is left for a later round";
+const DEFERRED: &str = "its move cannot run at once with another, and is left for a later round";
 const PREPAID: &str = "it runs on a capacity reservation, which is paid for anyway";
 
 pub struct Saver<'a, 'b> {
@@ -89,7 +90,8 @@ impl<'a, 'b> Saver<'a, 'b> {
         }
         for (node, cause) in self.causes.into_values() {
             if self.trial.may_take(&[node], Underutilized) {
-                self.review.keep(node, Underutilized, cause);
+                let only_waits = cause == UNSCHEDULABLE && self.trial.has_deferred(node);
+                self.review.keep(node, Underutilized, if only_waits { DEFERRED.to_owned() } else { cause });
             }
         }
     }

@@ -75,6 +75,8 @@ pub struct Trial<'a> {
     leaving: Vec<bool>,
     /// For each berth: a move removes it, or counts on its room.
     engaged: Vec<bool>,
+    /// For each berth: a move for it could not run at once with those before.
+    deferred: Vec<bool>,
     /// The moves since `start`.
     convoy: Convoy,
     /// The class and the berth of each pod that those moves send to one.
@@ -98,6 +100,7 @@ impl<'a> Trial<'a> {
             slots,
             leaving: vec![false; problem.berths.len()],
             engaged: vec![false; problem.berths.len()],
+            deferred: vec![false; problem.berths.len()],
             convoy: Convoy::default(),
             seats: Vec::new(),
             crossings: Crossings::new(problem.ties),
@@ -252,12 +255,14 @@ impl<'a> Trial<'a> {
 
     /// Whether spreads and affinities let it run at once with the moves before it.
     pub fn can_run_alongside(&mut self, sketch: &Sketch) -> bool {
-        self.crossings.admit(
-            traffic(self.board.problem, sketch),
-            self.board,
-            &self.seating.census,
-            &mut self.replay_work,
-        )
+        let traffic = traffic(self.board.problem, sketch);
+        let can = self.crossings.admit(traffic, self.board, &self.seating.census, &mut self.replay_work);
+        sketch.group.iter().for_each(|node| self.deferred[node.berth] |= !can);
+        can
+    }
+
+    pub fn has_deferred(&self, node: &Mover) -> bool {
+        self.deferred[node.berth] && !self.leaving[node.berth]
     }
 
     /// Whether kube-scheduler would find room for its pods, and for those of the moves before it.

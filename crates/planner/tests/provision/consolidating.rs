@@ -81,7 +81,7 @@ fn moves_of_one_review_share_neither_room_nor_a_budget_slot() {
 fn a_node_inside_consolidate_after_takes_no_consolidated_pod() {
     let mut prospects = prospects(World::open(), &[("a", 0.001, &[1000]), ("busy", 0.001, &[1000])]);
     prospects.settling.insert(prospects.candidates.remove(1).host);
-    let Review { moves, kept } = review(prospects);
+    let Review { moves, kept, .. } = review(prospects);
     assert!(moves.is_empty() && kept[0].cause.contains("no cheaper node"), "{kept:?}");
 }
 
@@ -167,7 +167,7 @@ fn every_node_of_a_large_fleet_is_examined_in_one_review() {
     let names: Vec<_> = (0..300).map(|index| format!("n{index}")).collect();
     // The one node with anything to gain is the last in rank.
     let nodes = names.iter().map(|name| (name.as_str(), 0.16, &[3900][..])).chain([("last", 0.15, &[1000][..])]);
-    let Review { moves, kept } = review(prospects(World::open(), &nodes.collect::<Vec<_>>()));
+    let Review { moves, kept, .. } = review(prospects(World::open(), &nodes.collect::<Vec<_>>()));
     assert_eq!((moves.iter().flat_map(self::names).collect::<Vec<_>>(), kept.len()), (vec!["last".to_owned()], 300));
 }
 
@@ -257,7 +257,7 @@ fn a_replacement_under_way_pushes_no_other_into_a_lighter_pool() {
     for (host, candidate) in prospects.snapshot.hosts.iter_mut().zip(&mut prospects.candidates) {
         (host.labels, candidate.drifted_since) = (host.labels.with(keys::NODE_POOL, "heavy"), Some(Timestamp::MIN));
     }
-    let Review { moves, kept } = review(prospects);
+    let Review { moves, kept, .. } = review(prospects);
     assert_eq!(moves.iter().map(|found| found.plan.claims[0].pool.as_str()).collect::<Vec<_>>(), ["heavy"]);
     assert!(kept[0].cause.contains("limits of its NodePool"), "{kept:?}");
 }
@@ -271,4 +271,27 @@ fn pods_that_must_be_together_move_together_though_one_would_fit_elsewhere() {
     prospects.candidates[0].drifted_since = Some(Timestamp::MIN);
     prospects.snapshot.hosts.push(host("small", "a", 600));
     assert_eq!(review(prospects).moves[0].plan.claims[0].pods.len(), 2);
+}
+
+#[test]
+fn a_move_that_would_take_away_the_companion_of_another_is_deferred_for_either_reason() {
+    for is_drifted in [true, false] {
+        let mut prospects = prospects(World::open(), &[("first", 0.5, &[]), ("second", 0.5, &[])]);
+        let pods = [app("web", 2000).near("cache", keys::ZONE).pod("x"), app("cache", 500).pod("x")];
+        for ((node, host), pod) in prospects.candidates.iter_mut().zip(&mut prospects.snapshot.hosts).zip(pods) {
+            *host = running(host.clone(), [pod]);
+            (host.open, node.pods) = (false, host.pods.values().cloned().collect());
+        }
+        prospects.candidates[0].drifted_since = Some(Timestamp::MIN);
+        prospects.candidates[1].drifted_since = is_drifted.then_some(Timestamp::MAX);
+        prospects.snapshot.hosts.push(host("elsewhere", "b", 600));
+        prospects.snapshot.hosts.push(host("nearby", "a", 2000));
+        let second = id(&prospects, 1);
+        let Review { moves, kept, deferred } = review(prospects);
+        assert_eq!(names(&moves[0]), ["first"]);
+        // A replacement in the same zone is the other way to keep the companion.
+        let stays_near = |found: &Move| listed(&found.plan.claims[0], keys::ZONE) == ["a"];
+        assert!(moves.get(1).map_or(deferred == [second].into(), stays_near), "{moves:?} {deferred:?}");
+        assert!(kept.iter().all(|node| node.cause.contains("later round")), "{kept:?}");
+    }
 }

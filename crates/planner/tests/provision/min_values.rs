@@ -120,7 +120,7 @@ fn a_replacement_must_save_with_every_alternative_that_it_must_keep() {
     let Review { moves, .. } = reviewed(3);
     assert_eq!(listed(&moves[0].plan.claims[0], keys::INSTANCE_TYPE), ["arm.2", "c.2", "m.2"]);
     assert_eq!(moves[0].saving.usd_per_hour(), 0.01);
-    let Review { moves, kept } = reviewed(4);
+    let Review { moves, kept, .. } = reviewed(4);
     assert!(moves.is_empty() && kept[0].cause.contains("minValues"), "{kept:?}");
 }
 

@@ -87,7 +87,7 @@ fn a_reserved_node_goes_only_if_other_reserved_nodes_hold_its_pods() {
         cluster.candidates.truncate(1);
         review(cluster)
     };
-    let Review { moves, kept } = reviewed(&[Reserved, OnDemand]);
+    let Review { moves, kept, .. } = reviewed(&[Reserved, OnDemand]);
     assert!(moves.is_empty() && kept[0].cause.contains("reservation"), "{moves:?}");
     let Review { moves, .. } = reviewed(&[Reserved, Reserved]);
     assert_eq!((names(&moves[0]), moves[0].plan.claims.len()), (vec!["large".to_owned()], 0));

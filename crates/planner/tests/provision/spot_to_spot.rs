@@ -18,7 +18,7 @@ fn cluster(families: u32, least_types: usize, nodes: &[(&str, f64, &[i64])]) -> 
 }
 
 fn cause(prospects: Prospects) -> String {
-    let Review { moves, kept } = review(prospects);
+    let Review { moves, kept, .. } = review(prospects);
     assert!(moves.is_empty(), "{moves:?}");
     kept[0].cause.clone()
 }

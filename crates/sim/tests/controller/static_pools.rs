@@ -185,6 +185,19 @@ fn no_node_goes_in_the_stead_of_a_successor_that_is_protected() {
 }
 
 #[test]
+fn a_successor_that_became_a_replica_is_no_longer_the_first_to_go() {
+    let mut world = half_drained();
+    let successor = world.instances()[1].node_name.clone();
+    world.apply([protected_job(&successor)]).unwrap();
+    keep_first_node(&world);
+    world.edit_pool(json!({"replicas": 2}));
+    world.run_for(minutes(2));
+    world.edit_pool(json!({"replicas": 1}));
+    await_nodes(&mut world, 1);
+    assert_eq!(world.only_node().meta.name, successor);
+}
+
+#[test]
 fn an_abort_costs_no_other_command_its_successor() {
     for kept in 0..2 {
         let mut world = holding(2, []);
