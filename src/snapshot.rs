@@ -67,7 +67,13 @@ pub fn run(Options { file, source, prices, policies }: &Options) -> Result<()> {
         file.display()
     );
     source.refuse_idle_namespace(|_| false)?;
-    let input = preview::for_replay(source.load(true)?, prices, policies)?;
+    let input = source.load(true)?;
+    ensure!(
+        is_piped || input.recorded.is_none() || !has_contents(file),
+        "{} is not written over with another snapshot: to read it, give it alone to -f",
+        file.display()
+    );
+    let input = preview::for_replay(input, prices, policies)?;
     if is_piped {
         return match write(input, io::stdout().lock()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -75,7 +81,8 @@ pub fn run(Options { file, source, prices, policies }: &Options) -> Result<()> {
         };
     }
     let origin = input.origin.clone();
-    let count = File::create(file).and_then(|out| write(input, out));
+    let count =
+        if has_contents(file) { replace(input, file) } else { File::create(file).and_then(|out| write(input, out)) };
     let count = count.with_context(|| format!("cannot write {}", file.display()))?;
     // Nobody may be reading.
     let _ =
@@ -83,9 +90,22 @@ pub fn run(Options { file, source, prices, policies }: &Options) -> Result<()> {
     Ok(())
 }
 
+fn has_contents(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+}
+
+/// The earlier snapshot stays whole until the new one is.
+fn replace(input: Input, path: &Path) -> io::Result<usize> {
+    let path = path.canonicalize()?;
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    new.as_file().set_permissions(path.metadata()?.permissions())?;
+    let count = write(input, &mut new)?;
+    new.persist(path)?;
+    Ok(count)
+}
+
 fn may_write_over(path: &Path) -> bool {
-    let mut head = Vec::new();
-    let has_contents = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    let (mut head, has_contents) = (Vec::new(), has_contents(path));
     let is_read = has_contents && File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_ok();
     let head = String::from_utf8_lossy(&head);
     !has_contents || (is_read && head.contains("\"tenon/v") && head.contains("\"Snapshot\""))

@@ -60,10 +60,13 @@ pub fn add(input: &mut Input, objects: Vec<Object>, scalers: &[Scaler]) -> Resul
 }
 
 /// Applies the objects of `--change`: a workload's pods are scaled or replaced.
-pub fn change(input: &mut Input, objects: Vec<Object>, scalers: &[Scaler]) -> Result<()> {
+pub fn change(input: &mut Input, objects: Vec<Object>, scalers: Vec<Scaler>) -> Result<()> {
+    let named: BTreeSet<_> = objects.iter().map(|it| (it.kind.name, &*it.namespace, &*it.name)).collect();
+    let standing = input.scalers.iter().filter(|it| named.contains(&(&*it.kind, &*it.namespace, &*it.name)));
+    let scalers: Vec<_> = standing.cloned().chain(scalers).collect();
     let mut edit = Edit::new(input);
     let mut changed = edit.store_all(objects)?;
-    scalers::bound(&mut edit, scalers, &mut changed)?;
+    scalers::bound(&mut edit, &scalers, &mut changed)?;
     changed.iter().try_for_each(|applied| edit.in_context(applied, workloads::reconcile))?;
     budgets::update(&mut edit, &changed)
 }

@@ -65,6 +65,7 @@ pub fn read(selection: &Selection, with_workloads: bool) -> Result<Input> {
             recorded: None,
             warnings: reader.warnings(),
             objects: reader.objects,
+            scalers: Vec::new(),
         })
     })
 }

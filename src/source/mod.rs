@@ -21,7 +21,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use tenon_actors::ports::{Json, Kind};
-use tenon_api::manifests::{self, DEFAULT_NAMESPACE, Essentials};
+use tenon_api::manifests::{self, DEFAULT_NAMESPACE, Essentials, Scaler};
 use tenon_cluster::Selection;
 use tenon_model::whole_seconds;
 
@@ -89,6 +89,8 @@ pub struct Input {
     pub recorded: Option<Recorded>,
     pub warnings: Vec<String>,
     pub objects: Store,
+    /// Those of the files.
+    pub scalers: Vec<Scaler>,
 }
 
 /// What a snapshot holds so that it replays the same anywhere.
@@ -160,6 +162,7 @@ impl Args {
             }),
             warnings,
             objects: recorded.into_iter().collect(),
+            scalers: scalers.clone(),
         };
         apply::add(&mut input, objects, &scalers)?;
         Ok(input)
@@ -194,7 +197,7 @@ impl Changes {
             let (loaded, origin) = read_files(&self.changes, &input.namespace)?;
             ensure!(loaded.snapshots.is_empty(), "{origin}: a snapshot is not a change: give it to -f");
             input.warnings.extend(loaded.warnings);
-            apply::change(&mut input, loaded.objects, &loaded.scalers)?;
+            apply::change(&mut input, loaded.objects, loaded.scalers)?;
         }
         Ok(input)
     }

@@ -49,4 +49,7 @@ fn a_snapshot_is_written_over_nothing_but_a_snapshot() {
         let (outcome, text) = save(name);
         assert!(outcome.is_ok() && text.contains("SnapshotEnd"), "{name}: {outcome:?}");
     }
+    let globbed = format!("snapshot -f {0}/empty {0}/new.json", folder.path().display());
+    assert!(run(&globbed, &[], "").unwrap_err().contains("new.json is not written over"));
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 3);
 }

@@ -91,6 +91,16 @@ fn an_autoscaler_bounds_the_replicas_of_its_workload() {
 }
 
 #[test]
+fn an_autoscaler_in_the_files_bounds_a_workload_of_the_change_unless_that_has_its_own() {
+    let folder =
+        folder_of(&[("web.yaml", &format!("{WEB}  replicas: 5")), ("hpa.json", &scaler("v2", 5, 9).to_string())]);
+    let told = |change: String| warnings(&answer(&format!("plan -f {} --change -", folder.path().display()), &change));
+    assert!(told(format!("{WEB}  replicas: 1")).contains("5 for Deployment shop/web"));
+    assert!(told(format!("{WEB}  replicas: 20")).contains("9 for Deployment shop/web"));
+    assert_eq!(told(format!("{}\n---{WEB}  replicas: 1", scaler("v2", 1, 9))), "[]");
+}
+
+#[test]
 fn what_a_dump_lacks_is_said_in_every_form_of_the_answer() {
     let mut objects = dumped_objects();
     objects.retain(|object| !["Pod", "Deployment", "PodDisruptionBudget"].iter().any(|kind| object["kind"] == *kind));

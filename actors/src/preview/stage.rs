@@ -147,7 +147,7 @@ impl<'a> Stage<'a> {
                 let stock = offering.stock.map(|stock| stock.saturating_add_signed(-taken.unwrap_or(&0)));
                 Offering { stock, ..offering.clone() }
             });
-            let catalog = Arc::new(Catalog::new(catalog.types().to_vec(), restocked.collect()));
+            let catalog = Arc::new(catalog.restocked(catalog.types().to_vec(), restocked.collect()));
             self.ledger.offer_catalog(class.reference.clone(), Some((generation, catalog)));
         }
     }

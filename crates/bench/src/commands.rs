@@ -54,7 +54,7 @@ pub fn table(tenon: &Path, nodes: usize) -> Result<()> {
             measure(form, dump, &["snapshot"], Some(&snapshot))?;
             measure(form, dump, &["plan"], None)?;
         }
-        measure("Snapshot", &snapshot, &["snapshot"], Some(&folder.path().join("again.json")))?;
+        measure("Snapshot", &snapshot, &["snapshot"], Some(&folder.path().join(format!("again-{nodes}.json"))))?;
         for command in [
             &["plan"][..],
             &["explain", "nodes"],
