@@ -286,12 +286,11 @@ fn a_move_that_would_take_away_the_companion_of_another_is_deferred_for_either_r
         prospects.candidates[1].drifted_since = is_drifted.then_some(Timestamp::MAX);
         prospects.snapshot.hosts.push(host("elsewhere", "b", 600));
         prospects.snapshot.hosts.push(host("nearby", "a", 2000));
+        prospects.snapshot.supplies.clear();
         let second = id(&prospects, 1);
         let Review { moves, kept, deferred } = review(prospects);
-        assert_eq!(names(&moves[0]), ["first"]);
-        // A replacement in the same zone is the other way to keep the companion.
-        let stays_near = |found: &Move| listed(&found.plan.claims[0], keys::ZONE) == ["a"];
-        assert!(moves.get(1).map_or(deferred == [second].into(), stays_near), "{moves:?} {deferred:?}");
+        assert_eq!(moves.iter().flat_map(names).collect::<Vec<_>>(), ["first"]);
+        assert_eq!((deferred, kept.len()), ([second].into(), 1));
         assert!(kept.iter().all(|node| node.cause.contains("later round")), "{kept:?}");
     }
 }
