@@ -63,7 +63,7 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
-        None => controller::run(&cli.settings),
+        None => controller::run(cli.settings),
         Some(Command::Explain(options)) => explain::run(&options),
         Some(Command::Plan(options)) => plan::run(&options),
         Some(Command::Snapshot(options)) => snapshot::run(&options).map(|()| ExitCode::SUCCESS),

@@ -91,7 +91,7 @@ impl Recorder {
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
         // Thousands of pods must not crowd out the few events about nodes.
         let (share_of_queue, mute_seconds) = match reason {
-            "Nominated" => (QUEUE / 20, 120),
+            "Nominated" => (QUEUE / 50, 120),
             "FailedScheduling" => (QUEUE / 4, 300),
             "Unconsolidatable" => (QUEUE / 4, 900),
             "DoNotDisruptUntil" | "DoNotDisruptGracePeriodElapsed" | "InvalidDoNotDisruptAnnotation" => {

@@ -11,6 +11,7 @@ use tenon_actors::metrics::Metrics;
 use tenon_actors::ports::{Cloud, Cluster};
 use tenon_actors::{Clock, Controller, Shadow};
 use tenon_cluster::KubeCluster;
+use tokio::runtime::{Builder, LocalOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::logging;
@@ -18,12 +19,14 @@ use crate::settings::{CloudChoice, Settings};
 use endpoints::Endpoints;
 
 /// An error is returned only while there is no log to put it in.
-pub fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
+pub fn run(settings: Settings) -> anyhow::Result<ExitCode> {
     settings.cluster_name()?;
     let cloud = settings.cloud()?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    logging::start(settings)?;
-    let outcome = runtime.block_on(run_until_signalled(settings, cloud));
+    let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
+    logging::start(&settings)?;
+    // tokio polls the sockets after each wake of the future that it blocks on, which would be after each message.
+    let task = runtime.spawn_local(async move { run_until_signalled(&settings, cloud).await });
+    let outcome = runtime.block_on(task)?;
     // A plan that is still being computed has nobody left to act on it.
     runtime.shutdown_background();
     if let Err(error) = outcome {
