@@ -22,6 +22,8 @@ pub struct Board<'a> {
     /// For each berth. Those of one locale are in the same place on every axis.
     locales: Vec<usize>,
     locale_count: usize,
+    /// For each berth.
+    pub sizes: Vec<Rough>,
 }
 
 /// Judges rooms for the next pod of one class.
@@ -37,6 +39,7 @@ pub struct Usher<'b> {
 
 impl Usher<'_> {
     /// As far as its size, its ports and its other pods go.
+    #[inline]
     pub fn fits(&self, room: &Room) -> bool {
         self.needs.requests.fits_in(&room.free)
             && room.capacity_at_any_size(self.needs, self.ties, self.gate.is_founder) > 0
@@ -64,6 +67,7 @@ impl<'a> Board<'a> {
             problem,
             locales: problem.berths.iter().map(|berth| locales.intern(&berth.places)).collect(),
             locale_count: locales.values().len(),
+            sizes: problem.berths.iter().map(|berth| Rough::of(&berth.host.allocatable)).collect(),
             manners: manners.collect(),
             welcomes: vec![OnceCell::new(); known.values().len()],
             reaches: vec![OnceCell::new(); problem.classes.len()],

@@ -6,7 +6,6 @@
 use std::cmp::Reverse;
 
 use fastrand::Rng;
-use tenon_model::Resources;
 
 use super::board::Board;
 use super::eviction_tier;
@@ -20,7 +19,7 @@ const MOST_REPLAYS: usize = 8;
 /// Larger drains are played fewer times: chance evens out in them.
 const PODS_REPLAYED: usize = 600;
 /// On the scale of the scores, which is 0 to 2.
-const BLUR: f64 = 0.6;
+const BLUR: f32 = 0.6;
 
 /// Moves whose pods are evicted together.
 #[derive(Clone, Default)]
@@ -97,28 +96,32 @@ impl Replay<'_> {
         let (requests, ties) = (&problem.classes[class].needs.requests, &problem.ties[class]);
         let (mut usher, wanted, sites) = (self.board.usher(census, class), Rough::of(requests), rooms.count());
         let first = random.usize(..sites.max(1));
-        let (mut best, mut scored, mut looked_at) = (None::<(f64, usize)>, 0, sites);
-        for site in [first..sites, 0..first].into_iter().flat_map(|part| rooms.that_may_hold(part, wanted)) {
-            let is_allowed = match self.launch(site) {
-                Some((id, offering)) => {
-                    problem.offers[class].get(&id).is_some_and(|set| set.contains(offering))
-                        && usher.gate.admits(&self.position(site, ties))
+        let (mut found, mut count, mut looked_at) = ([0; NODES_SCORED], 0, sites);
+        'search: for part in [first..sites, 0..first] {
+            for site in rooms.that_may_hold(part, wanted) {
+                let is_allowed = match self.launch(site) {
+                    Some((id, offering)) => {
+                        problem.offers[class].get(&id).is_some_and(|set| set.contains(offering))
+                            && usher.gate.admits(&self.position(site, ties))
+                    }
+                    None => !self.leaving[site] && usher.allows(site),
+                };
+                if is_allowed && usher.fits(&rooms[site]) {
+                    found[count] = site;
+                    count += 1;
+                    if count == NODES_SCORED {
+                        looked_at = (site + sites - first) % sites + 1;
+                        break 'search;
+                    }
                 }
-                None => !self.leaving[site] && usher.allows(site),
-            };
-            if !is_allowed || !usher.fits(&rooms[site]) {
-                continue;
-            }
-            let score = score(requests, &rooms[site].free, self.size(site)) + BLUR * random.f64();
-            best = best.filter(|(highest, _)| *highest > score).or(Some((score, site)));
-            scored += 1;
-            if scored == NODES_SCORED {
-                looked_at = (site + sites - first) % sites + 1;
-                break;
             }
         }
-        *work += looked_at + best.map_or(0, |_| 8 * NODES_SCORED);
-        best.map(|(_, site)| site)
+        *work += looked_at + count.min(1) * 8 * NODES_SCORED;
+        // Apart from the search, whose mispredicted branches would keep the divisions from overlapping.
+        let blurred = |site: &usize| {
+            (score(rooms.free(*site).shares_without(wanted, self.size(*site))) + BLUR * random.f64() as f32, *site)
+        };
+        found[..count].iter().map(blurred).max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, site)| site)
     }
 
     /// The sites are the berths, and then the launches.
@@ -133,17 +136,15 @@ impl Replay<'_> {
         }
     }
 
-    fn size(&self, site: usize) -> &Resources {
+    fn size(&self, site: usize) -> Rough {
         match self.launch(site) {
-            Some((id, offering)) => self.board.problem.templates[id].room(offering),
-            None => &self.board.problem.berths[site].host.allocatable,
+            Some((id, offering)) => Rough::of(self.board.problem.templates[id].room(offering)),
+            None => self.board.sizes[site],
         }
     }
 }
 
 /// How empty the node would be, and how evenly it would use its CPU and memory.
-fn score(requests: &Resources, free: &Resources, size: &Resources) -> f64 {
-    let share = |free: i64, wanted: i64, size: i64| (free as f64 - wanted as f64) / size.max(1) as f64;
-    let (cpu, memory) = (share(free.cpu, requests.cpu, size.cpu), share(free.memory, requests.memory, size.memory));
+fn score([cpu, memory]: [f32; 2]) -> f32 {
     (cpu + memory) / 2.0 + 1.0 - (cpu - memory).abs() / 2.0
 }

@@ -26,6 +26,11 @@ impl Rough {
     fn fits_in(self, room: Self) -> bool {
         (self.0[0] <= room.0[0]) & (self.0[1] <= room.0[1])
     }
+
+    /// The shares of a node's CPU and memory that are left when `wanted` is taken from this.
+    pub fn shares_without(self, wanted: Self, size: Self) -> [f32; 2] {
+        [0, 1].map(|at| (self.0[at] - wanted.0[at]) / size.0[at].max(1.0))
+    }
 }
 
 /// Most rooms of a fleet are too small for a pod. A compact copy of their sizes rules those out quickly.
@@ -38,6 +43,10 @@ pub struct Rooms {
 impl Rooms {
     pub fn count(&self) -> usize {
         self.all.len()
+    }
+
+    pub fn free(&self, site: usize) -> Rough {
+        self.free[site]
     }
 
     pub fn may_hold(&self, site: usize, wanted: Rough) -> bool {

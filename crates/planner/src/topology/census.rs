@@ -205,7 +205,11 @@ impl Neighbours {
 
     pub fn remove(&mut self, ties: &Ties) {
         for probe in ties.counted_in.iter().filter(|probe| probe.slot.is_none()) {
-            self.0.get_mut(&probe.tally).into_iter().for_each(lower);
+            // Trials put thousands of pods on a node and take them off, and their zeros would slow every lookup.
+            match self.0.get_mut(&probe.tally) {
+                Some(count @ 2..) => *count -= 1,
+                _ => drop(self.0.remove(&probe.tally)),
+            }
         }
     }
 }
