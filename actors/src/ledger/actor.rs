@@ -63,6 +63,7 @@ pub(crate) enum Message {
     CancelOrder(Symbol),
     EndWrite(Symbol, Box<Intent>),
     AwaitsSiblings(BTreeSet<HostId>, Reply<bool>),
+    AwaitsHints(Vec<HostId>, Reply<bool>),
     TakeHints(HostId, Reply<Option<(Symbol, Vec<Arc<Pod>>)>>),
     AwaitCorrections(Reply<Corrections>),
 
@@ -194,6 +195,7 @@ impl Machine for LedgerActor {
             Message::CancelOrder(name) => ledger.cancel_reservation(&name),
             Message::EndWrite(claim, written) => ledger.end_write(&claim, &written, now),
             Message::AwaitsSiblings(group, reply) => reply.send(ledger.awaits_siblings(&group)),
+            Message::AwaitsHints(group, reply) => reply.send(ledger.awaits_hints(&group)),
             Message::TakeHints(host, reply) => reply.send(ledger.take_hints(&host)),
             Message::AwaitCorrections(reply) => listeners.corrections = Some(reply),
             Message::Census(reply) => reply.send(ledger.census(now)),

@@ -160,6 +160,10 @@ impl LedgerHandle {
         self.mailbox.ask(|reply| Message::AwaitsSiblings(group, reply)).await
     }
 
+    pub(crate) async fn awaits_hints(&self, group: Vec<HostId>) -> bool {
+        self.mailbox.ask(|reply| Message::AwaitsHints(group, reply)).await
+    }
+
     pub(crate) async fn take_hints(&self, host: HostId) -> Option<(Symbol, Vec<Arc<Pod>>)> {
         self.mailbox.ask(|reply| Message::TakeHints(host, reply)).await
     }

@@ -19,8 +19,10 @@ const GATHER_FOR: Duration = Duration::from_secs(10);
 const HINT_FOR: Duration = Duration::from_secs(30);
 /// For one node, whatever becomes of its group.
 const LONGEST_HOLD: Duration = Duration::from_secs(40);
-/// Between questions to the ledger, and for the watches to show what was written.
+/// Between questions to the ledger.
 const PAUSE: Duration = Duration::from_millis(100);
+/// For the watch to show what became of the hints. It is longer than a watch ever rests.
+const ECHO_WITHIN: Duration = Duration::from_millis(700);
 /// In this time the default rate limit earns a request, so that the group's Nodes can be written at once.
 const REST_PER_NODE: Duration = Duration::from_millis(5);
 
@@ -88,6 +90,10 @@ impl Keeper {
             done = group.len();
             self.admit(group);
         }
+        let written = Instant::now();
         sleep(PAUSE + REST_PER_NODE.saturating_mul(u32::try_from(done).unwrap_or(u32::MAX))).await;
+        while written.elapsed() < ECHO_WITHIN && services.ledger.awaits_hints(hosts(group).collect()).await {
+            sleep(PAUSE).await;
+        }
     }
 }

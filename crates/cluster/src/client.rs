@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use http::HeaderValue;
 use http::header::USER_AGENT;
 use kube::Client;
@@ -19,6 +20,7 @@ use tenon_model::Version;
 use tenon_model::keys::FIELD_MANAGER;
 use tokio::time::Instant;
 
+use crate::aside::Aside;
 use crate::connection::{ConnectError, Connection};
 use crate::rate_limit::{Limiter, RateLimit};
 use crate::{Selection, error, watch};
@@ -36,6 +38,7 @@ type Purpose = (&'static str, Option<Kind>, &'static str);
 
 pub struct KubeCluster {
     client: Client,
+    aside: Aside,
     authority: Option<String>,
     limiter: Limiter,
     timeout: Duration,
@@ -62,8 +65,16 @@ impl KubeCluster {
         // kube would repeat an eviction that a budget refuses, for minutes.
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));
-        let client = Client::try_from(config).map_err(|error| ConnectError::Client(error.into()))?;
-        Ok(Self { client, authority, limiter: Limiter::new(limit), timeout: TIMEOUT, metrics: Metrics::default() })
+        let client = Client::try_from(config.clone()).map_err(|error| ConnectError::Client(error.into()))?;
+        let aside = Aside::start(config).map_err(ConnectError::Thread)?;
+        Ok(Self {
+            client,
+            aside,
+            authority,
+            limiter: Limiter::new(limit),
+            timeout: TIMEOUT,
+            metrics: Metrics::default(),
+        })
     }
 
     /// Reports each request from here on.
@@ -143,7 +154,13 @@ impl Cluster for KubeCluster {
     ) -> Result<BoxStream<'static, Result<WatchEvent, ClusterError>>, ClusterError> {
         let params = WatchParams { bookmarks: true, timeout: Some(watch::SERVER_SECONDS), ..WatchParams::default() };
         let request = collection(kind, None).watch(&params, &since.to_string()).map_err(error::malformed)?;
-        self.send(("WATCH", Some(kind), ""), self.client.request_stream(request)).await.map(watch::events)
+        let open = async {
+            match kind {
+                Kind::POD => self.aside.watch(request).await,
+                _ => Ok(watch::batches(self.client.request_stream(request).await?, tokio::time::sleep)),
+            }
+        };
+        Ok(self.send(("WATCH", Some(kind), ""), open).await?.flat_map(stream::iter).boxed())
     }
 
     async fn create(&self, key: &ObjectKey, object: &Value) -> Result<Json, ClusterError> {

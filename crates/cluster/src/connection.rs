@@ -23,6 +23,8 @@ pub enum ConnectError {
     Authority(PathBuf, #[source] std::io::Error),
     #[error("cannot make a Kubernetes client")]
     Client(#[source] Box<kube::Error>),
+    #[error("cannot start a thread")]
+    Thread(#[source] std::io::Error),
 }
 
 fn listed(names: &[String]) -> String {

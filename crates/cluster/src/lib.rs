@@ -1,5 +1,7 @@
 //! The Cluster port on kube. Objects stay JSON, and no request is ever repeated.
 
+mod aside;
+mod batches;
 mod client;
 mod connection;
 mod error;

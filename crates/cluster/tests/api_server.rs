@@ -102,13 +102,16 @@ fn exactly(version: Option<u64>) -> Preconditions {
     Preconditions { uid: "u1".into(), version: version.map(Version) }
 }
 
-async fn watched(server: &Server) -> Vec<Result<String, ClusterError>> {
+/// Pods are watched on a thread of their own.
+const WATCHED_KINDS: [Kind; 2] = [Kind::NODE, Kind::POD];
+
+async fn watched(server: &Server, kind: Kind) -> Vec<Result<String, ClusterError>> {
     let describe = |event| match event {
         WatchEvent::Applied(object) => format!("applied {object}"),
         WatchEvent::Deleted(object) => format!("deleted {object}"),
         WatchEvent::Bookmark(version) => format!("bookmark {version}"),
     };
-    server.cluster.watch(Kind::NODE, Version(7)).await.unwrap().map(|event| event.map(describe)).collect().await
+    server.cluster.watch(kind, Version(7)).await.unwrap().map(|event| event.map(describe)).collect().await
 }
 
 #[tokio::test]
@@ -251,22 +254,62 @@ async fn a_watch_gives_changes_and_bookmarks_until_the_server_ends_it() {
     ];
     let server = Server::answering(200, lines.map(|line| format!("{line}\n")).concat()).await;
     let expected = [r#"applied {"n":1}"#, r#"applied {"n":2}"#, "bookmark 11", r#"deleted {"n":3}"#];
-    assert_eq!(watched(&server).await, expected.map(|event| Ok(event.to_owned())));
-    assert_eq!(
-        server.only_request().line,
-        "GET /api/v1/nodes?watch=true&timeoutSeconds=120&allowWatchBookmarks=true&resourceVersion=7"
-    );
+    for kind in WATCHED_KINDS {
+        assert_eq!(watched(&server, kind).await, expected.map(|event| Ok(event.to_owned())));
+        let Received { line, headers, .. } = server.only_request();
+        let query = "watch=true&timeoutSeconds=120&allowWatchBookmarks=true&resourceVersion=7";
+        assert_eq!(line, format!("GET /api/v1/{}?{query}", kind.plural));
+        assert_eq!(headers["authorization"], "Bearer secret");
+        assert!(headers["user-agent"].to_str().unwrap().starts_with("tenon/"));
+    }
+}
+
+#[tokio::test]
+async fn a_long_backlog_comes_whole_and_in_order() {
+    let lines = (0..1000).map(|number| format!("{}\n", json!({"type": "ADDED", "object": number})));
+    let server = Server::answering(200, lines.collect::<String>()).await;
+    for kind in WATCHED_KINDS {
+        assert!(watched(&server, kind).await.into_iter().eq((0..1000).map(|number| Ok(format!("applied {number}")))));
+    }
+}
+
+#[tokio::test]
+async fn a_watch_that_is_refused_says_why() {
+    let server = Server::answering(410, json!({"kind": "Status", "code": 410})).await;
+    for kind in WATCHED_KINDS {
+        assert_eq!(server.cluster.watch(kind, Version(7)).await.err(), Some(ClusterError::Expired));
+    }
+}
+
+#[tokio::test]
+async fn a_watch_that_is_dropped_hangs_up() {
+    for kind in WATCHED_KINDS {
+        let (open, mut bodies) = tokio::sync::mpsc::unbounded_channel();
+        let answer = move || {
+            let (sender, body) = futures::channel::oneshot::channel::<&str>();
+            open.send(sender).unwrap();
+            Body::from_stream(stream::once(body)).into_response()
+        };
+        let server = Server::start(UNLIMITED, answer).await;
+        let events = server.cluster.watch(kind, Version(7)).await.unwrap();
+        let mut body = bodies.recv().await.unwrap();
+        assert!(!body.is_canceled());
+        drop(events);
+        tokio::time::timeout(Duration::from_secs(60), body.cancellation()).await.expect("the watch is still open");
+    }
 }
 
 #[tokio::test]
 async fn nothing_follows_an_error_event_or_a_broken_line() {
     let added = json!({"type": "ADDED", "object": {}});
     let expired = json!({"type": "ERROR", "object": {"kind": "Status", "code": 410}});
-    let server = Server::answering(200, format!("{expired}\n{added}\n")).await;
-    assert_eq!(watched(&server).await, [Err(ClusterError::Expired)]);
+    for kind in WATCHED_KINDS {
+        let server = Server::answering(200, format!("{expired}\n{added}\n")).await;
+        assert_eq!(watched(&server, kind).await, [Err(ClusterError::Expired)]);
 
-    let server = Server::answering(200, format!("{{\"type\":\n{added}\n")).await;
-    assert!(matches!(watched(&server).await[..], [Err(ClusterError::Unavailable(_))]));
+        let server = Server::answering(200, format!("{{\"type\":\n{added}\n")).await;
+        assert!(matches!(watched(&server, kind).await[..], [Err(ClusterError::Unavailable(_))]));
+    }
 }
 
 #[tokio::test]

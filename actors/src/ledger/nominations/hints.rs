@@ -75,6 +75,12 @@ impl Ledger {
         Some((node, pods))
     }
 
+    /// Whether the watch has yet to show what became of a hint for one of these hosts.
+    pub(in crate::ledger) fn awaits_hints(&self, group: &[HostId]) -> bool {
+        let mut nominees = group.iter().filter_map(|host| self.term.nominations.by_host.get(host)).flatten();
+        nominees.any(|(uid, nominee)| self.unbound.get(uid).is_some_and(|pod| nominee.writes.at == Some(pod.version)))
+    }
+
     pub(in crate::ledger) fn has_corrections(&self) -> bool {
         self.term.nominations.has_new_plan || !self.term.nominations.lacking_hints.is_empty()
     }

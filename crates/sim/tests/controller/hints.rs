@@ -129,14 +129,17 @@ fn a_preemptions_nomination_is_not_overwritten() {
 
 #[test]
 fn a_hint_that_conflicts_is_tried_again_before_the_node_opens() {
-    let mut world = World::small(config(), [small_nodes(), pod("job", json!({}))]);
-    let api = world.api().clone();
-    let writes = spy(&world, move |_| {
-        patch(&api, &pod_key("job"), &json!({"metadata": {"annotations": {"touched": "once"}}}));
-        None
-    });
-    world.await_running(1);
-    assert!(matches!(writes()[..], [Write::Hint { .. }, Write::Hint { .. }, Write::Opening(_)]), "{:?}", writes());
+    for lag in [seconds(0), seconds(1) / 2] {
+        let mut world = World::small(config(), [small_nodes(), pod("job", json!({}))]);
+        world.lag_watches(Kind::POD, lag);
+        let api = world.api().clone();
+        let writes = spy(&world, move |_| {
+            patch(&api, &pod_key("job"), &json!({"metadata": {"annotations": {"touched": "once"}}}));
+            None
+        });
+        world.await_running(1);
+        assert!(matches!(writes()[..], [Write::Hint { .. }, Write::Hint { .. }, Write::Opening(_)]), "{:?}", writes());
+    }
 }
 
 #[test]
