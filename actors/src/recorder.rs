@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
+use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
 use tenon_model::{Condition, Meta, Uid, after, whole_seconds};
@@ -18,7 +19,9 @@ use crate::ports::{Cluster, Kind, ObjectKey};
 
 const QUEUE: usize = 1000;
 const LONGEST_MESSAGE: usize = 4096;
-const PAUSE: Duration = Duration::from_millis(25);
+/// Events that have queued up are written together, which takes less CPU time than waking for each.
+const MOST_AT_ONCE: usize = 8;
+const PAUSE_PER_EVENT: Duration = Duration::from_millis(25);
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
 
 /// The object that an event is about.
@@ -120,23 +123,24 @@ impl Recorder {
 impl EventWriter {
     pub async fn run(mut self, cluster: &dyn Cluster) {
         let clock = self.recorder.clock;
-        let mut next_sweep = clock.now();
-        while let Some(notice) = self.queue.recv().await {
+        let (mut next_sweep, mut notices) = (clock.now(), Vec::new());
+        while self.queue.recv_many(&mut notices, MOST_AT_ONCE).await > 0 {
             let now = clock.now();
             if now >= next_sweep {
                 self.recorder.muted_until.retain(|_, end| now < *end);
                 next_sweep = after(now, SWEEP_EVERY);
             }
-            write(cluster, notice, now).await;
-            tokio::time::sleep(PAUSE).await;
+            let serials = notices.drain(..).zip(now.as_nanosecond()..);
+            let written = join_all(serials.map(|(notice, serial)| write(cluster, notice, serial))).await;
+            tokio::time::sleep(PAUSE_PER_EVENT * written.len() as u32).await;
         }
     }
 }
 
-async fn write(cluster: &dyn Cluster, notice: Notice, now: Timestamp) {
+async fn write(cluster: &dyn Cluster, notice: Notice, serial: i128) {
     let Notice { about: About { key, uid }, severity, reason, message, at } = notice;
     let namespace = key.namespace.clone().unwrap_or_else(|| "default".into());
-    let (name, at) = (format!("{uid}.{:x}", now.as_nanosecond()), whole_seconds(at));
+    let (name, at) = (format!("{uid}.{serial:x}"), whole_seconds(at));
     let mut object =
         json!({ "apiVersion": key.kind.api_version(), "kind": key.kind.name, "name": key.name, "uid": uid });
     if let Some(namespace) = &key.namespace {

@@ -4,10 +4,11 @@ mod machine;
 mod standing;
 mod zones;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenon_model::Pool;
-use tenon_planner::{HostId, Plan, PodRef, Snapshot, Unplaced};
+use tenon_planner::{HostId, PodRef, Snapshot, Unplaced};
 use tracing::debug;
 
 use self::machine::{Effect, Event, Pass, Provisioner};
@@ -17,6 +18,9 @@ use crate::ports::Kind;
 use crate::recorder::About;
 use crate::services::Services;
 use crate::{ActorName, decisions};
+
+/// For each cause. With no pool ready, thousands of like events would only load the API server.
+const MOST_TOLD_OF_NO_POOL: usize = 100;
 
 pub(crate) async fn run(services: &Services) {
     let perform = async |effect| {
@@ -55,7 +59,7 @@ async fn provision(services: &Services) -> Pass {
     let proposal = Arc::new(Proposal { plan, pools });
     match services.ledger.propose(proposal.clone()).await {
         Ok(orders) => {
-            announce(services, &proposal.plan, &orders);
+            announce(services, &proposal, &orders);
             if proposal.plan.unplaced.is_empty() { Pass::Complete } else { Pass::PodsLeft }
         }
         Err(refusal) => {
@@ -83,7 +87,7 @@ fn meter_demand(Services { metrics, .. }: &Services, outlook: Option<&Outlook>) 
     }
 }
 
-fn announce(services: &Services, plan: &Plan, orders: &[Arc<ClaimOrder>]) {
+fn announce(services: &Services, Proposal { plan, pools }: &Proposal, orders: &[Arc<ClaimOrder>]) {
     let nominate = |pods: &[PodRef], host: &HostId| {
         for pod in pods {
             services.recorder.normal(About::pod(pod), "Nominated", format!("Pod should schedule on: {host}"));
@@ -108,8 +112,17 @@ fn announce(services: &Services, plan: &Plan, orders: &[Arc<ClaimOrder>]) {
     }
     for Unplaced { pods, reason } in &plan.unplaced {
         debug!(pods = pods.len(), reason, "pods get no node");
-        for pod in pods {
+        for pod in sample(pods, if pools.is_empty() { MOST_TOLD_OF_NO_POOL } else { pods.len() }) {
             services.recorder.warning(About::pod(pod), "FailedScheduling", format!("No node for this pod: {reason}"));
         }
     }
+}
+
+/// The first so many, and one of each other workload. Replicas differ in their names' ends.
+fn sample(pods: &[PodRef], first: usize) -> impl Iterator<Item = &PodRef> {
+    let mut workloads = HashSet::new();
+    pods.iter().enumerate().filter_map(move |(turn, pod)| {
+        let stem = pod.name.rsplit_once('-').map_or(&*pod.name, |(stem, _)| stem);
+        (workloads.insert((&pod.namespace, stem)) || turn < first).then_some(pod)
+    })
 }

@@ -64,6 +64,17 @@ fn limits_count_claims_that_are_still_launching_even_after_a_crash() {
 }
 
 #[test]
+fn with_no_pool_some_pods_of_each_workload_are_told_and_with_one_all_are() {
+    let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
+    for (pools, told) in [(vec![], 102), (vec![pool(json!({"limits": {"cpu": "1m"}}))], 132)] {
+        let workloads = [web(130), pod("zebra", json!({})), pod("database", volumes.clone())];
+        let mut world = World::new(pools.into_iter().chain(workloads));
+        world.run_for(seconds(60));
+        assert_eq!(world.events("FailedScheduling").len(), told);
+    }
+}
+
+#[test]
 fn a_shortage_falls_back_to_on_demand_in_another_zone() {
     let mut world = World::new([pool(json!({})), web(1)]);
     let spot = Shortage { capacity_type: Some(CapacityType::Spot), ..Shortage::default() };
