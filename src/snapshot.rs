@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
-use tenon_actors::ports::{Json, Kind};
+use tenon_actors::ports::Kind;
 use tenon_api::EC2NodeClass;
 use tenon_api::manifests::SnapshotHeader;
 use tenon_model::keys;
@@ -122,8 +122,12 @@ pub fn write(input: Input, out: impl Write) -> io::Result<usize> {
         }
     }
     // A snapshot's objects are read as they stand, and someone may have indented them.
-    for json in kinds.values_mut().flatten().chain(&mut cloud).filter(|json| json.get().contains('\n')) {
-        *json = to_raw_value(&serde_json::from_str::<Value>(json.get())?)?;
+    let on_one_line = |json: &str| to_raw_value(&serde_json::from_str::<Value>(json)?);
+    for json in kinds.values_mut().flatten().filter(|json| json.contains('\n')) {
+        *json = on_one_line(json)?.into();
+    }
+    if let Some(json) = cloud.as_mut().filter(|json| json.get().contains('\n')) {
+        *json = on_one_line(json.get())?;
     }
     let mut out = BufWriter::new(out);
     SnapshotHeader { read_at, kubernetes_version, warnings, settings, region, cloud }
@@ -131,8 +135,8 @@ pub fn write(input: Input, out: impl Write) -> io::Result<usize> {
     out.flush().map(|()| kinds.values().map(Vec::len).sum())
 }
 
-fn veiled_object(kind: Kind, json: &Json) -> serde_json::Result<Json> {
-    let mut object: Value = serde_json::from_str(json.get())?;
+fn veiled_object(kind: Kind, json: &str) -> serde_json::Result<Box<str>> {
+    let mut object: Value = serde_json::from_str(json)?;
     let spec = object.get_mut("spec").filter(|_| kind == CLASS).and_then(Value::as_object_mut).into_iter().flatten();
     spec.filter(|(field, _)| !SHOWN.contains(&field.as_str())).for_each(|(_, value)| *value = veiled(value));
     // It repeats the class's tags and context.
@@ -142,7 +146,7 @@ fn veiled_object(kind: Kind, json: &Json) -> serde_json::Result<Json> {
     // A class's may quote its user data, and a pool's or a claim's may quote the class's, or what EC2 refused.
     let conditions = object.pointer_mut("/status/conditions").and_then(Value::as_array_mut).into_iter().flatten();
     conditions.filter_map(|condition| condition.get_mut("message")).for_each(|message| *message = "".into());
-    to_raw_value(&object)
+    Ok(object.to_string().into())
 }
 
 /// Each text becomes its digest, which still tells whether a change touches it.

@@ -58,7 +58,7 @@ impl<T, F: Fn(&str) -> serde_json::Result<Option<T>>> Reader<T> for F {
     }
 }
 
-pub(crate) fn see<T>(kind: Kind, json: &Json, reader: &impl Reader<T>) -> Option<Seen<T>> {
+pub(crate) fn see<T>(kind: Kind, json: &str, reader: &impl Reader<T>) -> Option<Seen<T>> {
     #[derive(Deserialize)]
     struct Object {
         metadata: Identity,
@@ -71,11 +71,11 @@ pub(crate) fn see<T>(kind: Kind, json: &Json, reader: &impl Reader<T>) -> Option
         resource_version: Version,
     }
 
-    let value = reader.read(json.get());
+    let value = reader.read(json);
     if let Some((key, version)) = value.as_ref().ok().and_then(|value| reader.identify(value.as_ref()?)) {
         return Some(Seen { key, version, value: value.ok()? });
     }
-    let Object { metadata } = serde_json::from_str(json.get())
+    let Object { metadata } = serde_json::from_str(json)
         .inspect_err(|error| warn!(kind = kind.name, %error, "skipping an object with no readable identity"))
         .ok()?;
     let key = match metadata.namespace {
@@ -111,7 +111,7 @@ pub(crate) async fn list<T>(cluster: &dyn Cluster, kind: Kind, read: &impl Reade
     let mut failures = 0;
     loop {
         let mut objects = Vec::new();
-        match list_each(cluster, kind, ListQuery::default(), |json| objects.extend(see(kind, json, read))).await {
+        match list_each(cluster, kind, ListQuery::default(), |json| objects.extend(see(kind, json.get(), read))).await {
             Ok(version) => return (version, objects),
             Err(error) => warn!(kind = kind.name, %error, "cannot list"),
         }
@@ -155,8 +155,8 @@ async fn watch<T>(
     let mut events = cluster.watch(kind, *since).await?;
     while let Some(event) = events.next().await {
         let seen = match event? {
-            WatchEvent::Applied(json) => see(kind, &json, read),
-            WatchEvent::Deleted(json) => see(kind, &json, &|_: &str| Ok(None)),
+            WatchEvent::Applied(json) => see(kind, json.get(), read),
+            WatchEvent::Deleted(json) => see(kind, json.get(), &|_: &str| Ok(None)),
             WatchEvent::Bookmark(version) => {
                 *since = version;
                 None

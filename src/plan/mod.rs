@@ -37,7 +37,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let (mut preview, _) = options.preview.prepare(Some(&options.changes), None)?;
+    let (preview, _) = options.preview.prepare(Some(&options.changes), None)?;
     preview.pace = Pace { boot: options.boot_time, drain: options.drain_time };
     let forecast = working("Planning", || preview.plan());
     if let Some(path) = &options.html {

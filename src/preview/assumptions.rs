@@ -17,7 +17,7 @@ pub fn notes(input: &Input, given: &GivenPolicies, gates: Gates) -> Vec<String> 
         notes.push(format!("The snapshot's settings are used: {}.", flags.join(" ")));
     }
     let has = |kind| input.objects.all(kind).next().is_some();
-    let mut pools = input.objects.all("NodePool").filter_map(|json| serde_json::from_str::<Value>(json.get()).ok());
+    let mut pools = input.objects.all("NodePool").filter_map(|json| serde_json::from_str::<Value>(json).ok());
     let has_static_pool = pools.any(|pool| !pool["spec"]["replicas"].is_null());
     for (is_present, what, is_on, gate) in [
         (has("NodeOverlay"), "a NodeOverlay", gates.node_overlay, "NodeOverlay"),

@@ -10,7 +10,6 @@ use std::num::NonZeroU32;
 use anyhow::ensure;
 use clap::Args;
 use tenon_actors::Config;
-use tenon_actors::ports::Json;
 use tenon_actors::preview::{Objects, Preview, Scene};
 use tenon_api::{EC2NodeClass, NodeClass};
 
@@ -41,7 +40,7 @@ fn log_to_standard_error() {
     subscriber.with_ansi(false).without_time().with_target(false).log_internal_errors(false).init();
 }
 
-fn scene_of(input: Input, classes_before: Vec<Json>, config: &Config) -> Scene {
+fn scene_of(input: Input, classes_before: Vec<Box<str>>, config: &Config) -> Scene {
     let (read_at, kubernetes_version) = (input.read_at, input.kubernetes_version.clone());
     Scene::read(Objects { read_at, by_kind: input.into_kinds(), classes_before, kubernetes_version }, config)
 }
@@ -56,7 +55,11 @@ fn settings_for(input: &Input, given: &GivenPolicies) -> anyhow::Result<(GivenPo
 
 impl Options {
     /// With the namespace that the flags or the kubeconfig name. `pod` is the one that is asked about, as written.
-    pub fn prepare(&self, changes: Option<&source::Changes>, pod: Option<&str>) -> anyhow::Result<(Preview, String)> {
+    pub fn prepare(
+        &self,
+        changes: Option<&source::Changes>,
+        pod: Option<&str>,
+    ) -> anyhow::Result<(&'static mut Preview, String)> {
         log_to_standard_error();
         let changes = changes.filter(|changes| !changes.is_empty());
         ensure!(
@@ -68,7 +71,7 @@ impl Options {
         })?;
         let (mut input, mut classes_before) = (self.source.load(changes.is_some())?, Vec::new());
         if let Some(changes) = changes {
-            classes_before = input.objects.all(EC2NodeClass::KIND).cloned().collect();
+            classes_before = input.objects.all(EC2NodeClass::KIND).map(Into::into).collect();
             input = changes.apply(input)?;
         }
         input.warnings.iter().for_each(|warning| output::warn(warning));
@@ -78,7 +81,8 @@ impl Options {
         let scene = working("Reading the objects", || scene_of(input, classes_before, &config));
         let mut preview = self.prices.preview(scene, recorded.as_ref(), config)?;
         (preview.rounds, preview.notes, preview.warnings) = (self.rounds.map(NonZeroU32::get), notes, warnings);
-        Ok((preview, namespace))
+        // The process ends with the answer, and freeing a large cluster piece by piece would only delay that.
+        Ok((Box::leak(Box::new(preview)), namespace))
     }
 }
 

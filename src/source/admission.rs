@@ -47,8 +47,7 @@ pub fn admit(objects: &Store, pod: &mut Value) {
 }
 
 fn add_default_requests(objects: &Store, namespace: &str, spec: &mut Value) {
-    let ranges =
-        objects.within("LimitRange", namespace).filter_map(|json| tenon_api::builtin::limit_range(json.get()).ok());
+    let ranges = objects.within("LimitRange", namespace).filter_map(|json| tenon_api::builtin::limit_range(json).ok());
     for range in ranges {
         let defaults = json!(range.default_requests);
         for list in ["containers", "initContainers"] {

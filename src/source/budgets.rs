@@ -21,14 +21,14 @@ pub fn update(edit: &mut Edit<'_>, applied: &[Applied]) -> Result<()> {
         changed.iter().map(|(namespace, _)| *namespace).chain(edit.stirred.keys().map(String::as_str)).collect();
     for namespace in namespaces {
         let mut pods: Option<Vec<Pod>> = None;
-        for json in edit.objects.within(KIND, namespace).cloned().collect::<Vec<_>>() {
-            let Some(selector) = builtin::pod_budget(json.get()).ok().and_then(|it| it.selector) else { continue };
+        for json in edit.objects.within(KIND, namespace).map(str::to_owned).collect::<Vec<_>>() {
+            let Some(selector) = builtin::pod_budget(&json).ok().and_then(|it| it.selector) else { continue };
             let mut budget = parse(&json);
             let is_stirred = edit.stirred.get(namespace).into_iter().flatten().any(|labels| selector.matches(labels));
             if !is_stirred && !changed.contains(&name_of(&budget)) {
                 continue;
             }
-            let read = || edit.objects.within("Pod", namespace).filter_map(|it| builtin::pod(it.get()).ok()).collect();
+            let read = || edit.objects.within("Pod", namespace).filter_map(|it| builtin::pod(it).ok()).collect();
             let counts = |pod: &&Pod| !pod.finished && pod.deleted_at.is_none() && selector.matches(&pod.labels);
             let selected = pods.get_or_insert_with(read).iter().filter(counts);
             let is_new = |pod: &Pod| edit.made.contains(&(namespace.to_owned(), pod.name.to_string()));

@@ -16,7 +16,7 @@ pub fn place(edit: &mut Edit<'_>, set: &Value, pod: &Value, present: &[Value]) -
         let is_selected = needs.node_terms.is_empty() || needs.node_terms.iter().any(|term| term.matches(&node.labels));
         is_selected && needs.repelled_by(&node.taints).is_none()
     };
-    let nodes = edit.objects.all("Node").filter_map(|json| builtin::node(json.get()).ok());
+    let nodes = edit.objects.all("Node").filter_map(|json| builtin::node(json).ok());
     for node in nodes.filter(suits).map(|node| node.meta.name).collect::<Vec<_>>() {
         let mut pod = pod.clone();
         pod["metadata"]["name"] = format!("{}-{}", name_of(set).1, &digest(&node)[..10]).into();

@@ -177,6 +177,6 @@ fn object(kind: &'static KnownKind, whole: &Json) -> serde_json::Result<Object> 
         name: String,
     }
     let json = essentials(kind, whole.get())?;
-    let Named { metadata: Name { namespace, name } } = serde_json::from_str(json.get())?;
+    let Named { metadata: Name { namespace, name } } = serde_json::from_str(&json)?;
     Ok(Object { kind, namespace, name, is_stored: true, gap: None, json })
 }

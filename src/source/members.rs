@@ -46,7 +46,7 @@ impl Members {
     pub fn of(&mut self, objects: &Store, kind: &str, (namespace, name): (&str, &str)) -> Vec<String> {
         let by_owner = self.0.entry(namespace.to_owned()).or_insert_with(|| {
             let mut by_owner = BTreeMap::<_, Vec<_>>::new();
-            let pods = objects.within("Pod", namespace).filter_map(|json| serde_json::from_str(json.get()).ok());
+            let pods = objects.within("Pod", namespace).filter_map(|json| serde_json::from_str(json).ok());
             for Pod { metadata } in pods.filter(|pod: &Pod| pod.metadata.deletion_timestamp.is_none()) {
                 for Owner { kind, name } in metadata.owner_references {
                     let hash = metadata.labels.template_hash.as_ref().filter(|_| kind == "ReplicaSet");

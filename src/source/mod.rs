@@ -104,7 +104,7 @@ pub struct Recorded {
 }
 
 impl Input {
-    pub fn into_kinds(self) -> BTreeMap<Kind, Vec<Json>> {
+    pub fn into_kinds(self) -> BTreeMap<Kind, Vec<Box<str>>> {
         self.objects.into_kinds()
     }
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tenon_actors::ports::{Json, Kind};
+use tenon_actors::ports::Kind;
 use tenon_api::manifests::{KINDS, KnownKind, Object};
 
 /// The namespace, which is empty for a cluster-wide object, and the name.
@@ -15,15 +14,15 @@ type Name = (String, String);
 
 /// By the name of the kind.
 #[derive(Clone, Default)]
-pub struct Store(BTreeMap<&'static str, BTreeMap<Name, Json>>);
+pub struct Store(BTreeMap<&'static str, BTreeMap<Name, Box<str>>>);
 
 pub fn port_kind(kind: &KnownKind) -> Kind {
     let (group, version) = kind.api_version.split_once('/').unwrap_or(("", kind.api_version));
     Kind { group, version, name: kind.name, plural: kind.plural }
 }
 
-pub fn parse(json: &Json) -> Value {
-    serde_json::from_str(json.get()).unwrap_or_default()
+pub fn parse(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
 }
 
 pub fn text(value: &Value) -> &str {
@@ -58,25 +57,28 @@ impl Store {
     }
 
     pub fn get(&self, kind: &str, (namespace, name): (&str, &str)) -> Option<Value> {
-        self.0.get(kind)?.get(&(namespace.to_owned(), name.to_owned())).map(parse)
+        self.0.get(kind)?.get(&(namespace.to_owned(), name.to_owned())).map(|json| parse(json))
     }
 
-    pub fn remove(&mut self, kind: &str, (namespace, name): (&str, &str)) -> Option<Json> {
+    pub fn remove(&mut self, kind: &str, (namespace, name): (&str, &str)) -> Option<Box<str>> {
         self.0.get_mut(kind)?.remove(&(namespace.to_owned(), name.to_owned()))
     }
 
-    pub fn all(&self, kind: &str) -> impl Iterator<Item = &Json> {
-        self.0.get(kind).into_iter().flat_map(BTreeMap::values)
+    pub fn all(&self, kind: &str) -> impl Iterator<Item = &str> {
+        self.0.get(kind).into_iter().flat_map(BTreeMap::values).map(|json| &**json)
     }
 
-    pub fn within(&self, kind: &str, namespace: &str) -> impl Iterator<Item = &Json> {
+    pub fn within(&self, kind: &str, namespace: &str) -> impl Iterator<Item = &str> {
         let onwards = self.0.get(kind).into_iter().flat_map(|all| all.range((namespace.to_owned(), String::new())..));
-        onwards.take_while(move |((own, _), _)| own == namespace).map(|(_, json)| json)
+        onwards.take_while(move |((own, _), _)| own == namespace).map(|(_, json)| &**json)
     }
 
     pub fn put(&mut self, kind: &'static str, object: &Value) -> Result<()> {
         let (namespace, name) = name_of(object);
-        self.0.entry(kind).or_default().insert((namespace.to_owned(), name.to_owned()), to_raw_value(object)?);
+        self.0
+            .entry(kind)
+            .or_default()
+            .insert((namespace.to_owned(), name.to_owned()), serde_json::to_string(object)?.into());
         Ok(())
     }
 
@@ -96,7 +98,7 @@ impl Store {
         self.put(kind, &object)
     }
 
-    pub fn into_kinds(mut self) -> BTreeMap<Kind, Vec<Json>> {
+    pub fn into_kinds(mut self) -> BTreeMap<Kind, Vec<Box<str>>> {
         let mut of = |kind: &KnownKind| self.0.remove(kind.name).unwrap_or_default().into_values().collect();
         KINDS.iter().map(|kind| (port_kind(kind), of(kind))).collect()
     }

@@ -29,7 +29,7 @@ fn changed(input: Input, manifest: &Value) -> Input {
 }
 
 fn pods(input: &Input) -> Vec<Pod> {
-    input.objects.all("Pod").map(|json| builtin::pod(json.get()).unwrap()).collect()
+    input.objects.all("Pod").map(|json| builtin::pod(json).unwrap()).collect()
 }
 
 /// Each pod of the app as its millicores, with its node if it has one.
@@ -74,7 +74,7 @@ fn web(cpu: &str, replicas: Option<u32>) -> Value {
 }
 
 fn budget(input: &Input) -> (i32, i32) {
-    let budget = builtin::pod_budget(input.objects.all("PodDisruptionBudget").next().unwrap().get()).unwrap();
+    let budget = builtin::pod_budget(input.objects.all("PodDisruptionBudget").next().unwrap()).unwrap();
     (budget.expected, budget.allowed)
 }
 
@@ -215,7 +215,7 @@ fn a_changed_budget_gets_the_status_that_its_controller_would_give() {
 fn a_changed_node_keeps_what_the_manifest_does_not_mention() {
     let patch =
         json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}, "spec": {"unschedulable": true}});
-    let node = |input: &Input| builtin::node(input.objects.all("Node").next().unwrap().get()).unwrap();
+    let node = |input: &Input| builtin::node(input.objects.all("Node").next().unwrap()).unwrap();
     let before = load(&[&DUMP]);
     let (old, new) = (node(&before), node(&changed(before, &object("v1", "Node", "node-a", patch))));
     assert!(new.do_not_disrupt && new.cordoned && new.ready);

@@ -1,6 +1,7 @@
 //! A cluster at one moment, read as the controller's watches read it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -12,22 +13,22 @@ use super::origin;
 use crate::Config;
 use crate::feeds::{self, Intake};
 use crate::ledger::Observation;
-use crate::ports::{Json, Kind, NodeClassKind};
+use crate::ports::{Kind, NodeClassKind};
 use crate::watch::{self, Change, Reader, Seen};
 
 pub(crate) const CLASS: Kind = Kind::of_class::<EC2NodeClass>();
 /// Every object of a scene has it, so that any edit in a preview is newer.
 pub(super) const FIRST_VERSION: Version = Version(1);
-/// Fewer objects are not worth a thread.
-const LEAST_SHARE: usize = 2000;
+/// The objects that a thread takes at a time.
+const SHARE: usize = 200;
 
-/// Objects as an API server would list them. Kinds that Tenon has no use for are ignored.
+/// Objects in JSON, as an API server would list them. Kinds that Tenon has no use for are ignored.
 #[derive(Default)]
 pub struct Objects {
     pub read_at: Timestamp,
-    pub by_kind: BTreeMap<Kind, Vec<Json>>,
+    pub by_kind: BTreeMap<Kind, Vec<Box<str>>>,
     /// If the objects hold a change: the EC2NodeClasses without it.
-    pub classes_before: Vec<Json>,
+    pub classes_before: Vec<Box<str>>,
     /// Such as `1.34`.
     pub kubernetes_version: Option<String>,
 }
@@ -37,11 +38,11 @@ pub struct Scene {
     pub(crate) read_at: Timestamp,
     /// One listing of each kind.
     pub(crate) observations: Vec<Observation>,
-    pub(crate) classes: Vec<Json>,
-    pub(crate) classes_before: Vec<Json>,
+    pub(crate) classes: Vec<Box<str>>,
+    pub(crate) classes_before: Vec<Box<str>>,
     pub(crate) kubernetes_version: Option<String>,
     /// As stored. The ledger's claims lack Tenon's own annotations.
-    pub(crate) stored_claims: Vec<Json>,
+    pub(crate) stored_claims: Vec<Box<str>>,
 }
 
 pub(crate) fn listing<T>(objects: impl IntoIterator<Item = Seen<T>>) -> Change<T> {
@@ -54,7 +55,7 @@ fn class_kinds() -> [NodeClassKind; 1] {
 }
 
 struct Reading<'a> {
-    by_kind: &'a BTreeMap<Kind, Vec<Json>>,
+    by_kind: &'a BTreeMap<Kind, Vec<Box<str>>>,
     observations: Vec<Observation>,
 }
 
@@ -62,16 +63,19 @@ impl Intake for Reading<'_> {
     fn add<T: Send>(&mut self, kind: Kind, read: impl Reader<T> + Sync, wrap: impl Fn(Change<T>) -> Observation) {
         let all = self.by_kind.get(&kind).map_or(&[][..], Vec::as_slice);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let see = |share: &[Json]| share.iter().filter_map(|json| watch::see(kind, json, &read)).collect::<Vec<_>>();
-        let mut shares = all.chunks(all.len().div_ceil(cores).max(LEAST_SHARE));
-        let own = shares.next().unwrap_or_default();
-        let seen = std::thread::scope(|scope| {
-            let others: Vec<_> = shares.map(|share| scope.spawn(move || see(share))).collect();
-            let mut seen = see(own);
-            seen.extend(others.into_iter().flat_map(super::joined));
-            seen
+        let mut seen: Vec<Vec<_>> = all.chunks(SHARE).map(|_| Vec::new()).collect();
+        let threads = cores.min(seen.len());
+        let shares = Mutex::new(all.chunks(SHARE).zip(&mut seen));
+        let work = || {
+            while let Some((share, seen)) = shares.lock().ok().and_then(|mut shares| shares.next()) {
+                seen.extend(share.iter().filter_map(|json| watch::see(kind, json, &read)));
+            }
+        };
+        std::thread::scope(|scope| {
+            (1..threads).for_each(|_| drop(scope.spawn(work)));
+            work();
         });
-        self.observations.push(wrap(listing(seen)));
+        self.observations.push(wrap(listing(seen.into_iter().flatten())));
     }
 }
 
@@ -127,7 +131,7 @@ impl Scene {
 
     /// Those that the classes' subnets or the nodes are in.
     fn zones_in_use(&self) -> Zones {
-        let classes = self.classes.iter().filter_map(|json| tenon_api::read_class(json.get()).ok()?.0.status);
+        let classes = self.classes.iter().filter_map(|json| tenon_api::read_class(json).ok()?.0.status);
         let of_subnets = classes.flat_map(|status| status.subnets);
         let of_machines = self
             .machine_labels()
@@ -181,8 +185,8 @@ impl Scene {
             name: Symbol,
             annotations: Option<BTreeMap<String, String>>,
         }
-        let likely = self.stored_claims.iter().filter(|json| json.get().contains(claim.meta.name.as_str()));
-        let mut stored = likely.filter_map(|json| serde_json::from_str::<Stored>(json.get()).ok());
+        let likely = self.stored_claims.iter().filter(|json| json.contains(claim.meta.name.as_str()));
+        let mut stored = likely.filter_map(|json| serde_json::from_str::<Stored>(json).ok());
         let annotations =
             stored.find(|one| one.metadata.name == claim.meta.name).and_then(|it| it.metadata.annotations);
         origin::describe(claim, &annotations.unwrap_or_default())

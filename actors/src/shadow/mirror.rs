@@ -7,13 +7,12 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 use tenon_model::Symbol;
 
 use crate::Config;
 use crate::feeds::{self, Intake};
 use crate::ledger::Observation;
-use crate::ports::{Cluster, Json, Kind, NodeClassKind};
+use crate::ports::{Cluster, Kind, NodeClassKind};
 use crate::preview::Scene;
 use crate::preview::scene::{CLASS, listing};
 use crate::watch::{self, Change, Reader, Seen};
@@ -22,7 +21,7 @@ type Shelf<T> = Rc<RefCell<BTreeMap<Symbol, Seen<T>>>>;
 
 pub(super) struct Mirror {
     listings: Vec<Box<dyn Fn() -> Observation>>,
-    classes: Shelf<Json>,
+    classes: Shelf<Box<str>>,
     unlisted: Rc<Cell<usize>>,
 }
 
@@ -73,7 +72,7 @@ impl Mirror {
     ) -> (Self, Vec<LocalBoxFuture<'a, ()>>) {
         let mut builder = Builder { cluster, listings: Vec::new(), watches: Vec::new(), unlisted: Rc::default() };
         feeds::table(config, class_kinds, &mut builder);
-        let classes = builder.follow(CLASS, |json: &str| RawValue::from_string(json.to_owned()).map(Some));
+        let classes = builder.follow(CLASS, |json: &str| Ok(Some(json.into())));
         (Self { listings: builder.listings, classes, unlisted: builder.unlisted }, builder.watches)
     }
 

@@ -167,7 +167,7 @@ mod tests {
         write_dumps(REPLICAS, &yaml, &json).unwrap();
         let [yaml, json] = [yaml, json].map(|path| {
             let loaded = tenon_api::manifests::load_essentials(&[path], "default", || ()).unwrap();
-            loaded.objects.into_iter().map(|object| object.json.get().to_owned()).collect::<Vec<_>>()
+            loaded.objects.into_iter().map(|object| object.json.into_string()).collect::<Vec<_>>()
         });
         assert!(yaml == json);
         assert_eq!(json.iter().filter(|object| object.contains(r#""kind":"Pod""#)).count(), REPLICAS * PODS_KEPT);

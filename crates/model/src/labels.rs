@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::fmt;
 
 use internment::ArcIntern;
@@ -50,8 +49,12 @@ impl Labels {
 /// The last value of a repeated key wins.
 impl<K: Into<Symbol>, V: Into<Symbol>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let sorted: BTreeMap<Symbol, Symbol> = pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
-        Self(ArcIntern::new(sorted.into_iter().collect()))
+        let mut pairs: Vec<(Symbol, Symbol)> = pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        pairs.reverse();
+        pairs.sort_by(|(a, _), (b, _)| a.cmp(b));
+        pairs.dedup_by(|(a, _), (b, _)| a == b);
+        pairs.shrink_to_fit();
+        Self(ArcIntern::new(pairs))
     }
 }
 

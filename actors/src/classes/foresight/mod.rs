@@ -18,7 +18,7 @@ use super::catalog::{Additions, Catalogs, Recipe, Shelf};
 use super::object::{ClassObject, class_ref};
 use super::stamp::PRIVATE_VERSION;
 use crate::ledger::ClassVerdict;
-use crate::ports::{Cloud, Json};
+use crate::ports::Cloud;
 
 pub(crate) struct Surroundings<'a> {
     pub cloud: Option<&'a dyn Cloud>,
@@ -51,8 +51,8 @@ struct Resolved {
 
 impl Surroundings<'_> {
     /// `before` has the classes without the change, if there is one.
-    pub async fn foresee_all(&self, classes: &[Json], before: &[Json]) -> Vec<Foreseen> {
-        let read = |all: &[Json]| all.iter().filter_map(|json| ClassObject::read(json.get()).ok()).collect::<Vec<_>>();
+    pub async fn foresee_all(&self, classes: &[Box<str>], before: &[Box<str>]) -> Vec<Foreseen> {
+        let read = |all: &[Box<str>]| all.iter().filter_map(|json| ClassObject::read(json).ok()).collect::<Vec<_>>();
         let (before, mut foreseen, mut shelf) = (read(before), Vec::new(), Shelf::default());
         for object in read(classes) {
             let earlier = before.iter().find(|old| old.meta.name == object.meta.name).unwrap_or(&object);

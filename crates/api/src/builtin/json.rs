@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 
+use compact_str::CompactString;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 use tenon_model::{Labels, Quantity, Resources, Symbol};
@@ -28,8 +29,9 @@ impl<T> Deref for OrZero<T> {
 }
 
 pub type List<T> = OrZero<Vec<T>>;
-pub type Text = OrZero<String>;
-pub type TextMap = OrZero<BTreeMap<String, String>>;
+/// Most are short enough to need no allocation.
+pub type Text = OrZero<CompactString>;
+pub type TextMap = OrZero<BTreeMap<Symbol, Symbol>>;
 
 impl Text {
     pub fn is(&self, text: &str) -> bool {
@@ -59,7 +61,7 @@ pub struct Condition {
     pub reason: Text,
 }
 
-pub type ResourceList = OrZero<BTreeMap<String, Amount>>;
+pub type ResourceList = OrZero<BTreeMap<CompactString, Amount>>;
 
 impl ResourceList {
     /// Zeros too: a request of zero is not an absent one.

@@ -4,11 +4,11 @@ use serde::Deserialize;
 use tenon_model::{Condition, Namespace, Node, Taint, Truth, keys};
 
 use super::json::{List, OrZero, ResourceList, Text};
-use crate::read_meta;
+use crate::meta::{LeanMeta, read_meta};
 
 #[derive(Deserialize)]
 struct NodeObject {
-    metadata: OrZero<ObjectMeta>,
+    metadata: OrZero<LeanMeta>,
     spec: OrZero<NodeSpec>,
     status: OrZero<NodeStatus>,
 }
@@ -60,9 +60,8 @@ impl NodeCondition {
 
 pub fn node(json: &str) -> serde_json::Result<Node> {
     let NodeObject { metadata, spec: OrZero(spec), status } = serde_json::from_str(json)?;
-    let stored = || metadata.labels.iter().flatten().map(|(key, value)| (key.as_str(), value));
-    let annotation = |key| metadata.annotations.as_ref()?.get(key);
-    let meta = read_meta(&metadata);
+    let (meta, labels, annotations) = metadata.0.read();
+    let stored = || labels.iter().map(|(key, value)| (key.as_str(), value));
     Ok(Node {
         conditions: status.conditions.iter().map(|condition| condition.read(meta.created)).collect::<Vec<_>>().into(),
         meta,
@@ -74,8 +73,8 @@ pub fn node(json: &str) -> serde_json::Result<Node> {
         cordoned: *spec.unschedulable,
         capacity: status.capacity.resources(),
         allocatable: status.allocatable.resources(),
-        do_not_disrupt: annotation(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true"),
-        command_record: annotation(keys::COMMAND_RECORD).cloned(),
+        do_not_disrupt: annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true"),
+        command_record: annotations.get(keys::COMMAND_RECORD).cloned(),
     })
 }
 

@@ -45,8 +45,8 @@ pub struct LabelSelector {
 
 impl LabelSelector {
     pub fn requirements(&self) -> Requirements {
-        let exact = self.match_labels.iter().map(|(key, value)| (key, ValueSet::one_of([value])));
-        exact.chain(self.match_expressions.iter().map(|found| (&*found.key, found.allowed()))).collect()
+        let exact = self.match_labels.iter().map(|(key, value)| (key.as_str(), ValueSet::one_of([value])));
+        exact.chain(self.match_expressions.iter().map(|found| (found.key.as_str(), found.allowed()))).collect()
     }
 }
 

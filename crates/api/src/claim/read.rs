@@ -1,13 +1,12 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tenon_model::{Claim, keys};
 
 use super::spec::{NodeClaimSpec, NodeClaimStatus};
 use crate::duration::read_duration;
+use crate::meta::LeanMeta;
 use crate::parts::{ClassOnly, non_empty, read_amounts, read_reported};
 use crate::problem::Problem;
-use crate::read_meta;
 use crate::requirements::{check_attainable, read_min_values, read_requirements};
 use crate::spec_reader::read_noting_unknown;
 
@@ -15,7 +14,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Deserialize)]
 struct Stored<'a> {
-    metadata: ObjectMeta,
+    metadata: LeanMeta,
     #[serde(borrow)]
     spec: &'a RawValue,
     status: Option<NodeClaimStatus>,
@@ -26,18 +25,17 @@ pub fn read_claim(json: &str) -> serde_json::Result<Claim> {
     let Stored { metadata, spec, status } = serde_json::from_str(json)?;
     let class = serde_json::from_str::<ClassOnly>(spec.get())?.node_class_ref;
     let status = status.unwrap_or_default();
-    let annotations = || metadata.annotations.iter().flatten();
+    let (meta, labels, annotations) = metadata.read();
     let mut claim = Claim {
-        meta: read_meta(&metadata),
-        labels: metadata.labels.iter().flatten().collect(),
-        annotations: annotations()
+        meta,
+        labels: labels.into_iter().collect(),
+        annotations: annotations
+            .iter()
             .filter(|(key, _)| !key.starts_with(keys::OWN_PREFIX) && *key != LAST_APPLIED)
             .collect(),
-        launch_record: annotations().find(|(key, _)| *key == keys::LAUNCH_RECORD).map(|(_, record)| record.clone()),
-        termination_deadline: annotations()
-            .find(|(key, _)| *key == keys::TERMINATION_DEADLINE)
-            .and_then(|(_, time)| time.parse().ok()),
-        is_replacement: annotations().any(|(key, _)| key == keys::REPLACES),
+        launch_record: annotations.get(keys::LAUNCH_RECORD).cloned(),
+        termination_deadline: annotations.get(keys::TERMINATION_DEADLINE).and_then(|time| time.parse().ok()),
+        is_replacement: annotations.contains_key(keys::REPLACES),
         class: (&class).into(),
         provider_id: non_empty(status.provider_id),
         image_id: non_empty(status.image_id),

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
 
 use super::kinds::KnownKind;
 
@@ -36,7 +35,7 @@ pub(super) fn is_essential(kind: &str, name: &str) -> bool {
 }
 
 /// The object on one line, with its `apiVersion` and `kind` even if it came from a list that left them out.
-pub fn essentials(kind: &KnownKind, json: &str) -> serde_json::Result<Box<RawValue>> {
+pub fn essentials(kind: &KnownKind, json: &str) -> serde_json::Result<Box<str>> {
     let is_nominated = kind.name == "Pod" && json.contains("\"nominatedNodeName\"");
     let fields = KEPT.get(if is_nominated { ".nominated-pod" } else { kind.name });
     let fields = fields.ok_or_else(|| de::Error::custom(format_args!("no fields of a {} are listed", kind.name)))?;
@@ -45,9 +44,7 @@ pub fn essentials(kind: &KnownKind, json: &str) -> serde_json::Result<Box<RawVal
     let kept = String::from_utf8(kept).map_err(de::Error::custom)?;
     let rest = kept.strip_prefix('{').ok_or_else(|| de::Error::custom("this is not an object"))?;
     let comma = if rest == "}" { "" } else { "," };
-    RawValue::from_string(
-        [r#"{"apiVersion":""#, kind.api_version, r#"","kind":""#, kind.name, "\"", comma, rest].concat(),
-    )
+    Ok([r#"{"apiVersion":""#, kind.api_version, r#"","kind":""#, kind.name, "\"", comma, rest].concat().into())
 }
 
 struct Copier<'a> {

@@ -8,6 +8,7 @@ mod files;
 mod kinds;
 mod limits;
 mod objects;
+mod outline;
 mod parallel;
 mod patches;
 mod pieces;
@@ -57,7 +58,7 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Manifest>, ManifestError> {
     let mut patches = Vec::new();
     reading::read(paths, Finder { keep: Keep::Whole, namespace: DEFAULT_NAMESPACE }, |source: &str, found| {
         let (object, gap) = match found {
-            Found::Known(object) => (serde_json::from_str(object.json.get()).unwrap_or_default(), object.gap),
+            Found::Known(object) => (serde_json::from_str(&object.json).unwrap_or_default(), object.gap),
             Found::Other(object) => (object, None),
             Found::Warning(warning) => return warnings.push(format!("{source}: {warning}")),
             Found::Scaler(_) | Found::Marker(_) | Found::Fault(_) => return,

@@ -1,13 +1,12 @@
 //! Finds the objects in a piece of a file, and checks those that need it.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::essentials::essentials;
 use super::kinds::{KnownKind, recognise};
+use super::outline::Outline;
 use super::pieces::Piece;
 use super::scalers::Scaler;
 use super::{checks, patches, yaml};
@@ -27,7 +26,7 @@ pub struct Object {
     pub is_stored: bool,
     /// If it looks like a patch: a message with its place and the field that it lacks.
     pub gap: Option<String>,
-    pub json: Box<RawValue>,
+    pub json: Box<str>,
 }
 
 /// Messages name the object, but not yet the file.
@@ -57,9 +56,6 @@ pub struct Finder<'a> {
     /// For the objects that name none.
     pub namespace: &'a str,
 }
-
-/// An object's fields, unparsed.
-type Outline<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -111,10 +107,10 @@ impl Finder<'_> {
     }
 
     fn add(&self, json: &str, outline: Outline<'_>, place: Place<'_>, found: &mut Vec<Found>) {
-        let text = |field: &str| serde_json::from_str::<String>(outline.get(field)?.get()).ok();
-        let (api_version, kind) = (text("apiVersion"), text("kind"));
+        let text = |field: Option<&RawValue>| serde_json::from_str::<String>(field?.get()).ok();
+        let (api_version, kind) = (text(outline.api_version), text(outline.kind));
         let (api_version, kind) = (api_version.as_deref().or(place.api_version), kind.as_deref().or(place.kind));
-        let items = outline.get("items").filter(|_| kind.is_none_or(|kind| kind.ends_with("List")));
+        let items = outline.items.filter(|_| kind.is_none_or(|kind| kind.ends_with("List")));
         if let Some(Ok(items)) = items.map(|items| serde_json::from_str::<Option<Vec<&RawValue>>>(items.get())) {
             if kind.is_none() && !place.piece.is_cut {
                 let fault = "the list has no kind, which kubectl prints last: is the file cut short?";
@@ -151,15 +147,14 @@ impl Finder<'_> {
     /// Nearly every object of a dump takes this path, which builds no tree of it.
     fn unchecked(&self, kind: &'static KnownKind, json: &str, outline: &Outline<'_>) -> Option<Object> {
         let is_verbatim = self.keep == Keep::Verbatim;
-        let metadata =
-            outline.get("metadata").filter(|it| it.get().starts_with('{') && (kind.is_bulk || is_verbatim))?;
+        let metadata = outline.metadata.filter(|it| it.get().starts_with('{') && (kind.is_bulk || is_verbatim))?;
         let Identity { name, namespace, uid, resource_version } = serde_json::from_str(metadata.get()).ok()?;
         let namespace = namespace.unwrap_or_default();
         if uid.is_empty() || resource_version.is_empty() || namespace.is_empty() == kind.namespaced {
             return None;
         }
-        let json = if is_verbatim { RawValue::from_string(json.to_owned()) } else { essentials(kind, json) };
-        Some(Object { kind, namespace, name, is_stored: true, gap: None, json: json.ok()? })
+        let json = if is_verbatim { json.into() } else { essentials(kind, json).ok()? };
+        Some(Object { kind, namespace, name, is_stored: true, gap: None, json })
     }
 
     fn add_checked(&self, json: &str, place: Place<'_>, found: &mut Vec<Found>) {
@@ -194,8 +189,8 @@ impl Finder<'_> {
     }
 
     fn kept(&self, kind: &'static KnownKind, object: &Value, is_stored: bool) -> serde_json::Result<Object> {
-        let whole = to_raw_value(object)?;
-        let json = if self.keep == Keep::Whole { whole } else { essentials(kind, whole.get())? };
+        let whole = serde_json::to_string(object)?;
+        let json = if self.keep == Keep::Whole { whole.into() } else { essentials(kind, &whole)? };
         let [namespace, name] =
             ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap_or_default().to_owned());
         Ok(Object { kind, namespace, name, is_stored, gap: None, json })

@@ -47,7 +47,7 @@ pub struct Cutter<R, F> {
 type Outcome<T = ()> = Result<T, String>;
 
 fn lines(text: &[u8]) -> usize {
-    text.iter().filter(|byte| **byte == b'\n').count()
+    memchr::memchr_iter(b'\n', text).count()
 }
 
 fn is_blank(line: &[u8]) -> bool {

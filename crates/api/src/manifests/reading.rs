@@ -110,7 +110,7 @@ impl<S: Sink> Reading<'_, S> {
         let is_whole = self.finder.keep == Keep::Whole;
         self.objects += 1;
         match found {
-            Found::Known(object) => self.bytes += object.json.get().len(),
+            Found::Known(object) => self.bytes += object.json.len(),
             Found::Other(object) if is_whole => self.bytes += object.to_string().len(),
             Found::Marker(json) => self.pass(json)?,
             _ => {}

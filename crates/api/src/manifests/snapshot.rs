@@ -70,7 +70,7 @@ impl Marker {
 
 impl SnapshotHeader {
     /// Each object must be on one line.
-    pub fn write<J: AsRef<RawValue>>(&self, objects: impl Iterator<Item = J>, out: &mut impl Write) -> io::Result<()> {
+    pub fn write<J: AsRef<str>>(&self, objects: impl Iterator<Item = J>, out: &mut impl Write) -> io::Result<()> {
         #[derive(Serialize)]
         struct First<'a> {
             #[serde(flatten)]
@@ -82,7 +82,7 @@ impl SnapshotHeader {
         let writer = concat!("tenon ", env!("CARGO_PKG_VERSION")).to_owned();
         writeln!(out, "{}", serde_json::to_string(&First { typed: typed(FIRST, Some(writer)), header: self })?)?;
         for object in objects {
-            writeln!(out, "{}", object.as_ref().get())?;
+            writeln!(out, "{}", object.as_ref())?;
         }
         writeln!(out, "{}", serde_json::to_string(&typed(LAST, None))?)
     }

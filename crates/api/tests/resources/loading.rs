@@ -59,6 +59,19 @@ fn documents_lists_and_json_are_all_read() {
 }
 
 #[test]
+fn a_repeated_key_of_an_item_has_its_last_value_and_an_array_is_no_item() {
+    let list = |item: &str| format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{item}]}}"#);
+    let node = r#"{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}"#;
+    for earlier in [r#""apiVersion": "v2""#, r#""kind": "Pod""#, r#""metadata": {"name": "b"}"#, r#""items": []"#] {
+        for item in [node, &list(node)].into_iter().filter(|item| item.contains(&earlier[..6])) {
+            let repeating = item.replacen('{', &format!("{{{earlier}, "), 1);
+            assert_eq!(names(&load(list(&repeating)).unwrap()), ["a"], "{repeating}");
+        }
+    }
+    assert!(load(list(r#"["v1", "List", {}, []]"#)).unwrap_err().contains("not a Kubernetes object"));
+}
+
+#[test]
 fn files_from_windows_are_read() {
     let text = format!("\u{feff}{}---\n{}", namespace("a"), namespace("b")).replace('\n', "\r\n");
     assert_eq!(names(&load(&text).unwrap()), ["a", "b"]);

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tenon_actors::ports::{Json, Kind, ObjectKey, Part};
+use tenon_actors::ports::{Kind, ObjectKey, Part};
 use tenon_actors::preview::{
     BlockerKind, Fate, Forecast, Listing, Objects, Pace, PodOutcome, Preview, Prospect, Reason, Scene,
 };
@@ -53,8 +52,8 @@ fn gated() -> Config {
     Config { gates, ..config() }
 }
 
-fn listed(world: &World, kind: Kind) -> Vec<Json> {
-    world.api().list(kind).iter().map(|object| RawValue::from_string(object.json().to_owned()).unwrap()).collect()
+fn listed(world: &World, kind: Kind) -> Vec<Box<str>> {
+    world.api().list(kind).iter().map(|object| object.json().into()).collect()
 }
 
 /// Stops the controller, makes the change, and reads the cluster as `--change` gives it.

@@ -44,7 +44,7 @@ fn complete<K: Resource + JsonSchema>(variant: usize) -> [String; 2] {
     let mut whole = filled(settings.into_generator().into_root_schema_for::<K>().as_value(), "", variant);
     (whole["apiVersion"], whole["kind"]) = (K::API_VERSION.into(), K::KIND.into());
     let kind = KINDS.iter().find(|kind| kind.name == K::KIND).unwrap();
-    [whole.to_string(), essentials(kind, &format!("{whole:#}")).unwrap().get().to_owned()]
+    [whole.to_string(), essentials(kind, &format!("{whole:#}")).unwrap().into()]
 }
 
 fn reads_the_same<K: Resource + JsonSchema, T: Debug>(read: fn(&str) -> serde_json::Result<T>) {
@@ -106,6 +106,6 @@ fn every_known_kind_has_its_list() {
     for kind in KINDS {
         let kept = essentials(kind, r#"{"metadata": {"name": "a", "selfLink": "b"}, "extra": 1}"#).unwrap();
         let expected = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "a"}});
-        assert_eq!(serde_json::from_str::<Value>(kept.get()).unwrap(), expected);
+        assert_eq!(serde_json::from_str::<Value>(&kept).unwrap(), expected);
     }
 }
