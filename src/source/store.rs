@@ -45,9 +45,12 @@ pub fn digest(text: &str) -> String {
 
 impl FromIterator<Object> for Store {
     fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
-        let mut store = Self::default();
-        objects.into_iter().for_each(|object| store.insert(object));
-        store
+        // A snapshot is in order, and a map is built far quicker from that at once than by insertion.
+        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+        for Object { kind, namespace, name, json, .. } in objects {
+            by_kind.entry(kind.name).or_default().push(((namespace, name), json));
+        }
+        Self(by_kind.into_iter().map(|(kind, all)| (kind, all.into_iter().collect())).collect())
     }
 }
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -103,12 +103,12 @@ impl<T> Store<T> {
     }
 
     fn put(&mut self, seen: Seen<T>) -> Option<Diff<T>> {
-        if self.entries.get(&seen.key).is_some_and(|entry| entry.version >= seen.version) {
-            return None;
-        }
+        let entry = match self.entries.entry(seen.key.clone()) {
+            btree_map::Entry::Occupied(known) if known.get().version >= seen.version => return None,
+            place => place.or_insert(Entry { version: seen.version, value: None }),
+        };
         let new = seen.value.map(Arc::new);
-        let old = self.entries.insert(seen.key.clone(), Entry { version: seen.version, value: new.clone() });
-        let old = old.and_then(|entry| entry.value);
+        let old = std::mem::replace(entry, Entry { version: seen.version, value: new.clone() }).value;
         (old.is_some() || new.is_some()).then_some(Diff { key: seen.key, old, new })
     }
 }

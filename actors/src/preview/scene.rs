@@ -97,6 +97,8 @@ impl Scene {
         feeds::table(config, &class_kinds(), &mut reading);
         let observations = reading.observations;
         let [classes, stored_claims] = [CLASS, Kind::NODE_CLAIM].map(|kind| by_kind.remove(&kind).unwrap_or_default());
+        // Freeing so many texts takes a while, and the work that follows leaves a core idle.
+        drop(std::thread::Builder::new().spawn(|| drop(by_kind)));
         Self { read_at, observations, classes, classes_before, kubernetes_version, stored_claims }
     }
 
