@@ -219,6 +219,15 @@ fn what_karpenter_has_left_half_done_and_what_has_no_price_are_noted() {
 }
 
 #[test]
+fn a_search_that_is_cut_short_suggests_asking_about_one_node_unless_that_was_asked() {
+    for (about, suggests) in [("nodes", true), ("node ip-10-0-1-13", false)] {
+        let text = printed(&format!("explain {about} --rounds 1 -f {CLUSTER}"), "");
+        assert_says(&text, &["was cut short", "Raise --rounds"]);
+        assert_eq!(text.contains("ask `tenon explain node`"), suggests, "{text}");
+    }
+}
+
+#[test]
 fn a_name_that_is_not_found_gets_suggestions() {
     for (words, near) in [
         ("pod web-1", "\"shop/web-1\""),

@@ -179,7 +179,7 @@ impl Machine for LedgerActor {
             Message::StandingOrder(kind, reply) => reply.send(ledger.standing_order(kind, now)),
             Message::Fill(kind, proposal, reply) => reply.send(ledger.fill(kind, &proposal, now)),
             Message::AwaitSurvey(reply) => listeners.survey = Some(reply),
-            Message::Search(reply) => reply.send(ledger.search(now)),
+            Message::Search(reply) => reply.send(ledger.search(None, now)),
             Message::Request(request, reply) => reply.send(ledger.request(&request, now)),
             Message::AwaitBulletins(reply) => listeners.bulletins = Some(reply),
             Message::Judge(grant, found, rehearsed, reply) => {

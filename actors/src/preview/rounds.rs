@@ -135,9 +135,9 @@ impl Stage<'_> {
     /// One review, of every candidate or of one. Says whether anything was done.
     pub fn search(&mut self, is_wide: bool, only: Option<&HostId>) -> bool {
         self.restock();
-        let Some(Search { mut prospects, examined }) = self.ledger.search(self.now) else { return false };
+        let Some(Search { mut prospects, examined }) = self.ledger.search(only, self.now) else { return false };
         self.prepare(&mut prospects.snapshot);
-        prospects.candidates.retain(|candidate| only.is_none_or(|host| candidate.host == *host));
+        prospects.wave = is_wide.then_some(MOST_COMMANDS);
         // The limit on open commands is the timetable's concern too.
         prospects
             .slots

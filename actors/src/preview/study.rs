@@ -19,6 +19,8 @@ use crate::watch::Change;
 
 pub(super) const CUT_SHORT: &str = "The search for the blockers' savings was cut short, so they are rough, and $0 may \
     mean that a node has had no turn. Raise --rounds to go on, or ask `tenon explain node` about one.";
+const CUT_SHORT_FOR_ONE: &str =
+    "The search was cut short, so the saving is rough, and other nodes may go first. Raise --rounds to go on.";
 
 pub(super) struct Study {
     pub nodes: BTreeMap<HostId, NodeStanding>,
@@ -53,7 +55,7 @@ pub(super) fn study(preview: &Preview, rounds: u32, focus: Option<&HostId>) -> S
         hold_large_groups(&stage, &stage.deeds[unaided..], &slots, &mut holds);
     }
     if !is_complete {
-        notes.push(CUT_SHORT.to_owned());
+        notes.push(focus.map_or(CUT_SHORT, |_| CUT_SHORT_FOR_ONE).to_owned());
     }
     if let Some(id) = focus.filter(|id| !stage.causes.contains_key(*id) && stage.ledger.resident(id).is_some()) {
         stage.search(true, Some(id));

@@ -155,8 +155,8 @@ impl Ledger {
         survey
     }
 
-    /// `None` when no node may go.
-    pub(crate) fn search(&self, now: Timestamp) -> Option<Search> {
+    /// `None` when no node may go. With `only`, no other node is a candidate.
+    pub(crate) fn search(&self, only: Option<&HostId>, now: Timestamp) -> Option<Search> {
         let mut prospects = Prospects { slots: self.slots(now), seed: now.as_second() as u64, ..Prospects::default() };
         let (inbound, mut pins, mut examined) = (self.inbound(), Pins::new(), BTreeMap::new());
         let is_between_rounds = self.round_lasts_until(now).is_none();
@@ -173,7 +173,8 @@ impl Ledger {
                 prospects.drifted.insert(member.id.clone());
             }
             let may_go = |reason| {
-                prospects.slots.get(&slot(&member, reason)).is_some_and(|free| *free > 0)
+                only.is_none_or(|host| *host == member.id)
+                    && prospects.slots.get(&slot(&member, reason)).is_some_and(|free| *free > 0)
                     && self.check_candidate(&member, reason, &&inbound, now).is_ok()
                     && self.has_reason(&member, reason, now)
                     && self.deferred_until(&member.id, now).is_none()
@@ -259,7 +260,8 @@ mod tests {
         let request =
             Request { moves: vec![first], pools: vec![Arc::new(pool())], deferred: Arc::new([host("b")].into()) };
         let command = ledger.request(&request, NOW).remove(0).unwrap().command;
-        let has_turn = |ledger: &Ledger, now| (ledger.survey(now).is_worth_a_search, ledger.search(now).is_some());
+        let has_turn =
+            |ledger: &Ledger, now| (ledger.survey(now).is_worth_a_search, ledger.search(None, now).is_some());
         let end = after(NOW, LONGEST_ROUND);
         assert_eq!((has_turn(&ledger, NOW), ledger.survey(NOW).good_until), ((false, false), Some(end)));
         assert_eq!(has_turn(&ledger, end), (true, true));

@@ -68,6 +68,8 @@ pub struct Prospects {
     pub candidates: Vec<Candidate>,
     /// How many more nodes each pool's budget lets go.
     pub slots: BTreeMap<(Symbol, DisruptionReason), usize>,
+    /// If set, the moves will be made so many at a time, so a replay takes the earlier waves as done.
+    pub wave: Option<usize>,
     /// Inside their pool's `consolidateAfter`, so no destination for consolidation.
     pub settling: BTreeSet<HostId>,
     /// Pods sent to one of these would be evicted again.
@@ -137,7 +139,7 @@ pub fn review(mut prospects: Prospects) -> Review {
     };
     let lasting = without(&open, &prospects.drifted);
 
-    let (mut trial, mut review) = (Trial::new(&board, prospects.slots.clone()), Review::default());
+    let (mut trial, mut review) = (Trial::new(&board, &prospects), Review::default());
     drift::replace(&mut trial, &movers, [&lasting, &open], &mut review);
     Saver::new(&mut trial, &prospects, &without(&lasting, &prospects.settling), &mut review).run(&ranked);
     let deferred = movers.iter().filter(|node| trial.has_deferred(node));

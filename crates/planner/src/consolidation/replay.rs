@@ -20,6 +20,15 @@ const MOST_REPLAYS: usize = 8;
 const PODS_REPLAYED: usize = 600;
 /// On the scale of the scores, which is 0 to 2.
 const BLUR: f32 = 0.6;
+/// Bounds the replays of one review to about half a second.
+const MOST_WORK: usize = 100_000_000;
+/// Short convoys are played several times, so their work grows more slowly than the square.
+const LEAST_WORK_IN_WAVES: usize = 60_000_000;
+
+/// Work grows with the square of a convoy, so waves need less of it to go as far as one convoy would.
+pub fn most_work(first_wave: Option<usize>) -> usize {
+    first_wave.map_or(MOST_WORK, |work| MOST_WORK.saturating_mul(work).isqrt().max(LEAST_WORK_IN_WAVES))
+}
 
 /// Moves whose pods are evicted together.
 #[derive(Clone, Default)]
@@ -28,6 +37,7 @@ pub struct Convoy {
     pub pods: Vec<(usize, usize)>,
     /// Templates and offerings.
     pub launches: Vec<(usize, usize)>,
+    pub moves: usize,
 }
 
 impl Convoy {
@@ -147,4 +157,27 @@ impl Replay<'_> {
 /// How empty the node would be, and how evenly it would use its CPU and memory.
 fn score([cpu, memory]: [f32; 2]) -> f32 {
     (cpu + memory) / 2.0 + 1.0 - (cpu - memory).abs() / 2.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each move replays those of its wave.
+    fn reach(work_for_a_move: usize, wave: usize) -> usize {
+        let (mut work, mut first_wave, mut moves) = (0, None, 0);
+        while work <= most_work(first_wave) {
+            work += (moves % wave + 1) * work_for_a_move;
+            moves += 1;
+            first_wave = first_wave.or((moves == wave).then_some(work));
+        }
+        moves
+    }
+
+    #[test]
+    fn waves_go_at_least_as_far_as_one_convoy_however_many_pods_a_node_has() {
+        for work in (500..30_000).step_by(500) {
+            assert!(reach(work, 100) >= reach(work, usize::MAX), "{work}");
+        }
+    }
 }

@@ -8,10 +8,10 @@ use tenon_model::{CapacityType, DisruptionReason, MinValues, Pod, Price, Resourc
 use super::board::Board;
 use super::crossings::{Crossings, Traffic};
 use super::mover::{Mover, Party, in_turn};
-use super::replay::{Convoy, Replay};
+use super::replay::{Convoy, Replay, most_work};
 use super::seating::{Rooms, Seating};
 use super::spot::{self, GATE_IS_OFF, SPOT_TYPES, has_spot};
-use super::{Move, bargain};
+use super::{Move, Prospects, bargain};
 use crate::claim::claims;
 use crate::draft::Draft;
 use crate::feasibility::Usage;
@@ -23,9 +23,6 @@ use crate::reasons::explain;
 use crate::topology::Census;
 use crate::variety::{Variety, Ways};
 use crate::{Placement, Plan, PodRef};
-
-/// Bounds the replays of one review to about half a second.
-const MOST_REPLAY_WORK: usize = 100_000_000;
 
 pub type Group<'a> = Vec<&'a Mover<'a>>;
 
@@ -83,12 +80,14 @@ pub struct Trial<'a> {
     seats: Vec<(usize, usize)>,
     start: Seating<'a>,
     crossings: Crossings,
+    wave: Option<usize>,
     replay_work: usize,
+    first_wave_work: Option<usize>,
     has_moves: bool,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(board: &'a Board<'a>, slots: BTreeMap<(Symbol, DisruptionReason), usize>) -> Self {
+    pub fn new(board: &'a Board<'a>, prospects: &Prospects) -> Self {
         let problem = board.problem;
         let mut seating = Seating { census: problem.census.clone(), rooms: Rooms::default() };
         seating.rooms.extend(problem.rooms.iter().cloned());
@@ -97,14 +96,16 @@ impl<'a> Trial<'a> {
             start: seating.clone(),
             seating,
             usage: Usage::new(problem.shelves),
-            slots,
+            slots: prospects.slots.clone(),
             leaving: vec![false; problem.berths.len()],
             engaged: vec![false; problem.berths.len()],
             deferred: vec![false; problem.berths.len()],
             convoy: Convoy::default(),
             seats: Vec::new(),
             crossings: Crossings::new(problem.ties),
+            wave: prospects.wave,
             replay_work: 0,
+            first_wave_work: None,
             has_moves: false,
         }
     }
@@ -120,7 +121,8 @@ impl<'a> Trial<'a> {
 
     /// A review that has found nothing goes on, or the same nodes would be left out every time.
     pub fn is_spent(&self) -> bool {
-        self.has_moves && (self.replay_work > MOST_REPLAY_WORK || self.board.problem.snapshot.effort.is_spent())
+        self.has_moves
+            && (self.replay_work > most_work(self.first_wave_work) || self.board.problem.snapshot.effort.is_spent())
     }
 
     /// Gives each pod the first of `destinations` that has room for it.
@@ -323,6 +325,10 @@ impl<'a> Trial<'a> {
             let of_pool = self.slots.iter_mut().filter(|((pool, _), _)| *pool == node.candidate.pool.meta.name);
             of_pool.for_each(|(_, free)| *free = free.saturating_sub(1));
         }
+        if Some(self.convoy.moves) == self.wave {
+            self.take_as_done();
+            self.first_wave_work.get_or_insert(self.replay_work);
+        }
         let dearest = || bargain::dearest(&plan.claims, &problem.snapshot.supplies);
         let saving = least_saving.map_or(Price(0), |_| Price(removed.0.saturating_sub(dearest().0)));
         Move { reason, hosts: group.iter().map(|node| node.candidate.host.clone()).collect(), plan, saving }
@@ -337,6 +343,7 @@ fn join(convoy: &mut Convoy, sketch: &Sketch) {
     let pods = sketch.seats.iter().map(|(class, pod, _)| (*class, *pod)).chain(sketch.left.iter().copied());
     convoy.pods.extend(pods.filter_map(|(class, pod)| Some((class, berth_of(pod)?))));
     convoy.launches.extend(sketch.drafts.iter().map(|draft| (draft.template, draft.offering)));
+    convoy.moves += 1;
 }
 
 fn traffic(problem: &Problem, sketch: &Sketch) -> Traffic {

@@ -163,6 +163,29 @@ fn a_node_stays_if_its_pods_fit_elsewhere_only_in_a_way_that_kube_scheduler_woul
 }
 
 #[test]
+fn pods_race_for_room_only_with_those_of_their_own_wave() {
+    for (wave, moves) in [(None, 1), (Some(2), 1), (Some(1), 2)] {
+        let mut prospects = prospects(sold_out(), &[("a", 0.2, &[1500]), ("b", 0.1, &[800])]);
+        prospects.snapshot.hosts.iter_mut().for_each(|host| host.open = false);
+        // If both are pending, the smaller pod may take the only room for the larger.
+        prospects.snapshot.hosts.extend([host("x", "a", 1500), host("y", "a", 900)]);
+        assert_eq!(review(Prospects { wave, ..prospects }).moves.len(), moves, "{wave:?}");
+    }
+}
+
+#[test]
+fn the_room_that_one_wave_takes_is_gone_for_the_next() {
+    for (room, removed) in [(2400, 1), (4800, 2)] {
+        let mut prospects = prospects(sold_out(), &[("a", 0.2, &[2400]), ("b", 0.1, &[1500, 800])]);
+        prospects.snapshot.hosts.iter_mut().for_each(|host| host.open = false);
+        // The pods of b race for x, unless z still has room.
+        prospects.snapshot.hosts.extend([host("x", "a", 1500), host("y", "a", 900), host("z", "a", room)]);
+        let review = review(Prospects { wave: Some(1), ..prospects });
+        assert_eq!(review.moves.iter().flat_map(names).count(), removed, "{review:?}");
+    }
+}
+
+#[test]
 fn every_node_of_a_large_fleet_is_examined_in_one_review() {
     let names: Vec<_> = (0..300).map(|index| format!("n{index}")).collect();
     // The one node with anything to gain is the last in rank.
